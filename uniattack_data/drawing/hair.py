@@ -1,0 +1,97 @@
+"""Scalp hair: strands laid between a hairline and a silhouette."""
+
+import numpy as np
+
+from .canvas import Array, Canvas, bell, ramp, rgb, spline, to_layer
+from .lighting import Light
+from .relief import CROWN_Y
+from .traits import Person
+
+VOLUME = {"shaved": 0.6, "cropped": 4.0, "parted": 7.0, "curly": 10.0, "tied": 4.0, "bob": 8.0, "long": 8.0}
+ENDS_Y = {"bob": 56.0, "long": 100.0}
+GUIDE_POINTS = 28
+
+
+def _guides(person: Person, side: int) -> tuple[Array, Array]:
+    """The hairline and the silhouette on one side, both running from the parting to the ends."""
+    width, volume, line = person.face_half_width, VOLUME[person.hair_style], person.hairline_y
+    combed = person.hair_style in ("parted", "tied", "bob", "long")
+    parting = person.parting_x * side * combed
+    top = CROWN_Y - 0.7 * volume
+    outer = [(parting * 0.8, top + 1.2 * combed), (parting * 0.4 + 14, top - 1)]
+    outer += [(width * 0.84 + volume * 0.7, top + 11), (width + volume * 0.8, -26)]
+    if end := ENDS_Y.get(person.hair_style):
+        sweep = max(0.0, -parting) * 0.5
+        inner = [(parting, line), (parting * 0.5 + 12, line + 2 + sweep * 0.6), (width - 10, -24 + sweep)]
+        inner += [(width - 2, -2), (width - 2, 24), (width - 7, end * 0.5 + 18), (width - 11, end)]
+        outer += [(width + volume + 2, 12), (width + volume + 5, end * 0.6), (width + 8, end - 3)]
+    else:
+        temple = line + 3 - 6 * person.age * person.masculinity + 7 * (person.masculinity < 0.5)
+        sweep = max(0.0, -parting) * 0.35
+        inner = [(parting, line), (parting * 0.5 + 12, line + sweep), (width - 11, temple + sweep)]
+        inner += [(width - 8, -24), (width - 3, -12), (width - 2.5, -2), (width - 1, 9)]
+        puff = volume * (0.9 if person.hair_style == "curly" else 0.45)
+        outer += [(width + puff + 1, -11), (width + puff, -2), (width + 0.6, 3)]
+    return spline(inner, GUIDE_POINTS) * (side, 1), spline(outer, GUIDE_POINTS) * (side, 1)
+
+
+def _combed(person: Person, inner: Array, outer: Array, count: int, rng: np.random.Generator) -> Array:
+    """Long strands that follow the guides and wave together in locks."""
+    across = rng.uniform(0, 1, (count, 1, 1))
+    along = np.linspace(0, 1, GUIDE_POINTS)[None, :, None]
+    drift = rng.normal(0, 0.07, across.shape) * along + 0.03 * np.sin(along * 7 + across * 40)
+    strands = inner + (outer - inner) * (across + drift)
+    wave = np.sin(along * rng.uniform(14, 22) + across * 3) * along * person.hair_wave**2
+    strands[..., :1] += wave * (3.0 if person.hair_style in ENDS_Y else 0.8)
+    # Only part of each strand shows before it dives under its neighbours.
+    shown = rng.integers(-5, GUIDE_POINTS - 6, (count, 1)) + np.arange(12)
+    return strands[np.arange(count)[:, None], np.clip(shown, 0, GUIDE_POINTS - 1)]
+
+
+def _tufts(person: Person, inner: Array, outer: Array, count: int, rng: np.random.Generator) -> Array:
+    """Short hairs, straight or coiled, rooted between the guides."""
+    along = rng.random((count, 1)) ** 1.4 * (GUIDE_POINTS - 1.01)
+    step, rest = along[:, 0].astype(int), along % 1
+    low, high = (guide[step] * (1 - rest) + guide[step + 1] * rest for guide in (inner, outer))
+    roots = low + (high - low) * rng.random((count, 1))
+    if person.hair_style == "curly":
+        angle = rng.uniform(0, 7, (count, 1)) + np.linspace(0, 4, 5)
+        reach = rng.uniform(0.6, 1.2, (count, 1)) * (1 + 1.4 * person.hair_wave)
+    else:
+        angle = np.arctan2(roots[:, 1:] + 24, roots[:, :1] * 0.6) + rng.normal(0, 0.3, (count, 1))
+        angle = angle + person.parting_x / 30 * ramp(roots[:, 1:], -25, -45) + np.linspace(0, 0.3, 2)
+        reach = np.linspace(0, 0.9, 2) * VOLUME[person.hair_style] * ramp(roots[:, 1:], 25, -50)
+    return roots[:, None] + np.stack([reach * np.cos(angle), reach * np.sin(angle)], axis=-1)
+
+
+def paint_hair(canvas: Canvas, person: Person, light: Light) -> Array:
+    """Return the hair, and the shadow it casts on the face, as a layer."""
+    rng = np.random.default_rng([person.texture_seed, 5])
+    guides = [_guides(person, side) for side in (-1, 1)]
+    (left_inner, left_outer), (right_inner, right_outer) = guides
+    mass = canvas.fill(np.vstack([left_inner[::-1], right_inner, right_outer[::-1], left_outer]))
+    short = person.hair_style in ("shaved", "cropped", "curly")
+    grow, count = (_tufts, 1100) if short else (_combed, 330)
+    count = int(count * min(canvas.scale / 2, 2))
+    curves = rng.permutation(np.vstack([grow(person, *guide, count, rng) for guide in guides]))
+    strands = canvas.strokes(curves, tones=5)
+    depth = canvas.blur(mass, 3.0)
+    alpha = np.maximum(
+        ramp(canvas.blur(mass, 1.6), 0.25, 0.9), canvas.blur(np.minimum(strands * 1.5, 0.8), 0.4)
+    )
+    if person.hair_style == "shaved":
+        alpha *= 0.3 + 0.4 * (1 - person.age) + 0.15 * strands
+    alpha *= ramp(canvas.y + 6 * strands, 104, 88)
+
+    locks = canvas.blur(strands, 1.0)
+    ring = np.hypot(canvas.x * 0.9 - light.x * 10, canvas.y + 14) + 14 * (locks - 0.5)
+    sheen = bell(ring - 38, 6) * ramp(canvas.y, 5, -30) * (0.4 if short else 1.0)
+    sheen += 0.35 * bell(canvas.y - 35 + 25 * locks, 14)
+    exposure = 0.45 + 0.3 * depth + light.x * canvas.x / 200 - 0.18 * ramp(canvas.y, -40, 30)
+    picture = rgb(person.hair) * exposure * (0.6 + 0.6 * strands + 0.7 * locks)
+    picture += (rgb(person.hair) * 0.35 + 0.14) * strands * (sheen + 0.15)
+
+    shadow = canvas.shift(depth, -2 * light.x, 2) * min(0.6, VOLUME[person.hair_style] / 12)
+    shadow *= ramp(np.hypot(canvas.x / person.face_half_width, (canvas.y - 2) / 62), 1.02, 0.92)
+    cover = alpha + shadow * (1 - alpha)
+    return to_layer(picture * (alpha / (cover + 1e-4)), cover)

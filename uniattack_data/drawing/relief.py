@@ -1,0 +1,94 @@
+"""The shape of a head, as an outline and a height towards the camera."""
+
+import numpy as np
+
+from .canvas import Array, Canvas, bell, ramp
+from .traits import Person
+
+CROWN_Y = -60.0
+WIDEST_Y = 2.0
+
+
+def skull(canvas: Canvas, person: Person) -> tuple[Array, Array]:
+    """Return the coverage and height of the head without its features."""
+    x, y = canvas.x, canvas.y
+    down = np.clip((y - WIDEST_Y) / (person.chin_y - WIDEST_Y), 0, 1.5)
+    up = np.clip((y - WIDEST_Y) / (CROWN_Y - WIDEST_Y), 0, 1.5)
+    half_width = person.face_half_width * (1 - person.jaw_taper * down**2) + 1.2 * bell(y - 9, 12)
+    across = np.square(x / half_width)
+    outward = across + down**person.jaw_squareness + up**3
+    slope_y, slope_x = np.gradient(outward, 1 / canvas.scale)
+    coverage = canvas.inside((1 - outward) / (np.hypot(slope_x, slope_y) + 1e-4), 0.4)
+    # A face is flatter than the ellipsoid with the same outline, and the chin juts out before it turns.
+    rounding = np.minimum(outward, 1) ** (1.25 + 0.9 * down**2)
+    return coverage, 36 * np.sqrt(1.04 - rounding)
+
+
+def lip_lines(x: Array, person: Person) -> tuple[Array, Array, Array]:
+    """Return the y of the top of the closed lips, of their seam and of their bottom."""
+    across = x / person.mouth_half_width
+    fullness = np.clip(1 - across**2, 0, 1)
+    seam = person.mouth_y + (2.6 * person.smile - 0.7) * fullness + 0.5 * bell(x, 2.6)
+    seam -= 0.35 * bell(np.abs(x) - 5, 3)
+    top = seam - person.upper_lip * fullness * (1.08 - 0.16 * bell(x, 2.0))
+    return top, seam, seam + person.lower_lip * fullness**0.85
+
+
+def smile_folds(canvas: Canvas, person: Person) -> tuple[Array, Array]:
+    """Return the distance outwards from the nose-to-mouth folds, and their strength."""
+    along = (canvas.y - person.nose_y + 1) / (person.mouth_y - person.nose_y + 2)
+    reach = person.mouth_half_width + 3.5 - person.nose_half_width
+    fold_x = person.nose_half_width + 0.5 + reach * np.sin(np.clip(along, 0, 1.5) * 1.5)
+    depth = 0.15 + 0.55 * person.age + 0.4 * person.smile
+    return np.abs(canvas.x) - fold_x, depth * ramp(along, -0.15, 0.15) * ramp(along, 1.4, 0.35)
+
+
+def nose(canvas: Canvas, person: Person) -> Array:
+    x, y = canvas.x, canvas.y
+    tip_y, radius = person.nose_y + person.nose_droop, person.nose_tip_radius
+    along = np.clip((y + 4) / (tip_y + 4), 0, 1)
+    root = 1 + 3.5 * person.nose_bridge
+    rise = (root + (10 - root) * along**1.2) * ramp(y, -14, 0) * ramp(y, tip_y + 6.5, tip_y - 1)
+    ridge = rise * bell(x, 5.4 - 1.4 * person.nose_bridge + along * (radius - 2.2))
+    tip = 2.6 * canvas.blob(0, tip_y - 0.5, radius, radius * 0.85)
+    wings = 5.5 * np.clip(1 - nose_wings(canvas, person), 0, 1) ** 0.7
+    return np.cbrt((ridge + tip) ** 3 + wings**3 + 1e-6) + 2.5 * canvas.blob(0, tip_y - 4, 12, 11)
+
+
+def nose_wings(canvas: Canvas, person: Person) -> Array:
+    """Squared distance from the centres of the nostril wings; 1 on their rims."""
+    across = (np.abs(canvas.x) - person.nose_half_width + 4.6) / 4.8
+    return across**2 + ((canvas.y - person.nose_y - 0.8) / 4.6) ** 2
+
+
+def _lips(canvas: Canvas, person: Person) -> Array:
+    x, y = canvas.x, canvas.y
+    top, seam, bottom = lip_lines(x, person)
+    span = ramp(np.abs(x), person.mouth_half_width + 2, person.mouth_half_width * 0.3)
+    upper = 1.5 * bell(y - top - 0.6, np.where(y < top + 0.6, 4.5, person.upper_lip * 0.8).astype(np.float32))
+    lower = 1.9 * bell(y - 0.45 * seam - 0.55 * bottom, person.lower_lip * 0.55)
+    philtrum = 0.55 * canvas.blob(0, person.mouth_y - person.upper_lip - 3, 2.0, 4.5)
+    corners = 1.2 * canvas.pair(person.mouth_half_width + 0.6, person.mouth_y, 2.6, 2.8)
+    return span * (upper + lower - 0.6 * bell(y - seam, 1.0)) - philtrum - corners
+
+
+def features(canvas: Canvas, person: Person) -> Array:
+    """Return the height that bone, fat and features add to the skull."""
+    rng = np.random.default_rng([person.texture_seed, 1])
+    eye_x, fullness = person.eye_x, person.cheek_fullness
+    height = nose(canvas, person) + _lips(canvas, person)
+    height += (1 + 2 * person.masculinity) * canvas.pair(15, -person.brow_height - 1.5, 15, 6)
+    height -= (3.2 + 3.8 * person.eye_depth) * canvas.pair(eye_x - 1.5, -0.8, 11.5, 7.8)
+    height += (2.2 + 1.5 * person.eye_depth) * canvas.pair(eye_x, -0.4, 7.0, 4.8)
+    height += 0.9 * person.eye_bags * canvas.pair(eye_x, 5.6, 6.5, 2.2)
+    height += (2.2 + 1.5 * person.smile) * canvas.pair(26 - 4 * fullness, 14 + 6 * fullness, 11, 10)
+    height += (4 * fullness - 2.6) * canvas.pair(28, 35, 9, 12)
+    height -= 1.5 * canvas.pair(36, -15, 6, 10)
+    height += 3.5 * canvas.blob(0, person.mouth_y - 2, 17, 12)
+    height -= 1.3 * canvas.blob(0, person.mouth_y + person.lower_lip + 4, 9, 3)
+    height += 3.2 * canvas.blob(0, person.chin_y - 10, 9 + 4 * person.masculinity, 7.5)
+    outside, strength = smile_folds(canvas, person)
+    height += 1.1 * strength * np.tanh(outside / 1.8) * bell(outside, 8)
+    # Nobody is an average: lumps, mostly mirrored, make each bone structure its own.
+    lumps = canvas.noise(rng, 11)
+    return height + 0.3 * lumps + 0.22 * lumps[:, ::-1]

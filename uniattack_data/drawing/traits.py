@@ -1,0 +1,164 @@
+"""What makes one invented person differ from the next.
+
+Lengths are in face units: the pixels of a 112x112 ArcFace crop (about 1.8 mm), measured from the point
+between the eyes, with y pointing down. Colours are RGB from 0 to 1.
+"""
+
+import colorsys
+import zlib
+from dataclasses import dataclass
+from typing import Literal, TypeVar
+
+import numpy as np
+
+Colour = tuple[float, float, float]
+HairStyle = Literal["shaved", "cropped", "parted", "curly", "tied", "bob", "long"]
+Option = TypeVar("Option")
+
+COHORT = 12
+SKIN_TONES = ((240, 203, 184), (226, 179, 150), (203, 150, 114), (165, 113, 80), (123, 81, 58), (84, 56, 44))
+HAIR_TONES = ((26, 22, 22), (44, 32, 27), (80, 54, 38), (128, 76, 44), (150, 118, 80), (200, 170, 120))
+IRIS_TONES = ((42, 26, 19), (70, 42, 25), (104, 76, 40), (92, 108, 78), (96, 128, 154))
+MALE_STYLES: tuple[HairStyle, ...] = ("shaved", "cropped", "cropped", "parted", "parted", "curly")
+FEMALE_STYLES: tuple[HairStyle, ...] = ("curly", "tied", "bob", "long", "long", "long")
+
+
+@dataclass(frozen=True)
+class Person:
+    """The traits of one invented person. Those without a unit run from 0 to 1."""
+
+    texture_seed: int
+    masculinity: float
+    age: float
+    darkness: float
+    skin: Colour
+    freckles: float
+    face_half_width: float
+    chin_y: float
+    jaw_taper: float
+    jaw_squareness: float
+    cheek_fullness: float
+    eye_x: float
+    eye_half_width: float
+    eye_height: float
+    eye_slant: float
+    eye_depth: float
+    lid_height: float
+    eye_bags: float
+    iris: Colour
+    brow_height: float
+    brow_arch: float
+    brow_slant: float
+    brow_thickness: float
+    brow_gap: float
+    brow_density: float
+    nose_y: float
+    nose_half_width: float
+    nose_bridge: float
+    nose_tip_radius: float
+    nose_droop: float
+    mouth_y: float
+    mouth_half_width: float
+    upper_lip: float
+    lower_lip: float
+    smile: float
+    make_up: float
+    hair: Colour
+    hair_style: HairStyle
+    hairline_y: float
+    parting_x: float
+    hair_wave: float
+    beard: float
+    glasses: bool
+    clothes: Colour
+
+    @property
+    def attributes(self) -> dict[str, str]:
+        """Coarse labels for balancing splits."""
+        return {
+            "skin": ("light", "medium", "dark")[min(int(self.darkness * 3), 2)],
+            "hair": "long" if self.hair_style in ("bob", "long") else "short",
+        }
+
+
+class _Dice:
+    """Latin hypercube draws: each cohort of consecutive people covers the whole range of every trait."""
+
+    def __init__(self, index: int, seed: int) -> None:
+        cohort, self._place = divmod(index, COHORT)
+        self._rng = np.random.default_rng(zlib.crc32(f"{seed}/{cohort}".encode()))
+
+    def between(self, low: float = 0.0, high: float = 1.0) -> float:
+        shares = (self._rng.permutation(COHORT) + self._rng.random(COHORT)) / COHORT
+        return low + (high - low) * float(shares[self._place])
+
+    def pick(self, options: tuple[Option, ...]) -> Option:
+        return options[int(self.between(0, len(options)))]
+
+
+def _along(tones: tuple[tuple[int, int, int], ...], share: float, grey: float = 0.0) -> Colour:
+    stops = np.linspace(0, 1, len(tones))
+    red, green, blue = (
+        float(np.interp(share, stops, channel)) / 255 * (1 - grey) + 0.7 * grey
+        for channel in zip(*tones, strict=True)
+    )
+    return red, green, blue
+
+
+def invent_person(index: int, seed: int = 0) -> Person:
+    """Return person number `index` of the population that `seed` names."""
+    dice = _Dice(index, seed)
+    between = dice.between
+    masculinity, age, darkness = between(), between(), between()
+    male = masculinity > 0.5
+    fairness = max(0.0, 1 - 1.5 * darkness)
+    red, green, blue = _along(SKIN_TONES, darkness)
+    nose_y = between(17.0, 23.5)
+    mouth_y = 0.6 * nose_y + between(26.0, 31.0)
+    lips = between(0.7, 1.2) + 0.3 * darkness - 0.15 * age
+    return Person(
+        texture_seed=zlib.crc32(f"{seed}:{index}".encode()),
+        masculinity=masculinity,
+        age=age,
+        darkness=darkness,
+        skin=(red, green * between(0.98, 1.02), blue * between(0.95, 1.05)),
+        freckles=between() ** 3,
+        face_half_width=between(36.0, 42.0) + masculinity,
+        chin_y=mouth_y + between(21.0, 27.0) + 3 * masculinity,
+        jaw_taper=between(0.14, 0.32) - 0.1 * masculinity,
+        jaw_squareness=between(2.3, 2.9) + 0.5 * masculinity,
+        cheek_fullness=between(),
+        eye_x=between(16.3, 18.9),
+        eye_half_width=between(6.9, 8.6),
+        eye_height=between(4.2, 6.3) - 0.5 * age,
+        eye_slant=between(-0.07, 0.17),
+        eye_depth=between(),
+        lid_height=between(0.4, 2.8),
+        eye_bags=between(0, 0.6) + 0.4 * age,
+        iris=_along(IRIS_TONES, between() * (0.25 + 0.75 * fairness)),
+        brow_height=between(8.0, 13.0) - 1.5 * masculinity,
+        brow_arch=between(0.6, 3.4),
+        brow_slant=between(-2.0, 2.5),
+        brow_thickness=between(1.8, 3.8) + 1.4 * masculinity,
+        brow_gap=between(3.5, 8.5),
+        brow_density=between(0.35, 1.0),
+        nose_y=nose_y,
+        nose_half_width=between(7.8, 11.0) + 1.6 * darkness + masculinity,
+        nose_bridge=between(),
+        nose_tip_radius=between(3.6, 5.8),
+        nose_droop=between(-1.0, 1.3),
+        mouth_y=mouth_y,
+        mouth_half_width=between(12.6, 16.8),
+        upper_lip=lips * between(3.2, 4.6),
+        lower_lip=lips * between(4.8, 6.2),
+        smile=between(),
+        make_up=between() * (not male),
+        hair=_along(HAIR_TONES, between() * (0.2 + 0.8 * fairness), grey=max(0.0, age - 0.72) * 3.2),
+        hair_style=(MALE_STYLES if male else FEMALE_STYLES)[dice.pick(tuple(range(len(MALE_STYLES))))],
+        hairline_y=between(-43.0, -35.0) - 7 * age * male,
+        parting_x=between(-20.0, 20.0),
+        hair_wave=between(),
+        beard=max(0.0, between(-0.5, 1.0)) * male,
+        glasses=between() < 1 / 6,
+        clothes=colorsys.hsv_to_rgb(between(), between(0.05, 0.6), between(0.18, 0.8)),
+    )
