@@ -1,0 +1,56 @@
+"""Timing and memory helpers shared by the benchmarks."""
+
+import os
+import platform
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+
+def machine() -> str:
+    return f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}"
+
+
+def seconds(work: Callable[..., object], *arguments: Any, **options: Any) -> float:
+    started = time.perf_counter()
+    work(*arguments, **options)
+    return time.perf_counter() - started
+
+
+def command(*arguments: object, cwd: Path, check: bool = True) -> tuple[float, float]:
+    """Run uad-build. Returns its seconds, start-up included, and its largest process's peak in MB."""
+    started, peak = time.perf_counter(), 0
+    line = [sys.executable, "-m", "uniattack_data", *map(str, arguments)]
+    process = psutil.Popen(line, cwd=cwd, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            peak = max(peak, *(p.memory_info().rss for p in (process, *process.children(recursive=True))))
+            process.wait(0.1)
+    if check and process.returncode:
+        raise RuntimeError(f"{' '.join(line)} failed")
+    return time.perf_counter() - started, peak / 1e6
+
+
+def face_analysis(pack: Path, **options: Any) -> Any:
+    """insightface as scripts use it. One detection at 640 is quicker than its default of two sizes."""
+    from insightface.app import FaceAnalysis
+
+    app = FaceAnalysis(str(pack), providers=["CPUExecutionProvider"], **options)
+    app.prepare(ctx_id=0, det_size=(640, 640))
+    return app
+
+
+def link_source(clips: list[Path], folder: Path) -> Path:
+    """Make a source of these clips, all in one split so that a few people are enough."""
+    for clip in clips:
+        (folder / clip.parent.name).mkdir(parents=True, exist_ok=True)
+        (folder / clip.parent.name / clip.name).symlink_to(clip.resolve())
+    rows = sorted({f"{clip.parent.name},train\n" for clip in clips})
+    (folder / "subjects.csv").write_text("subject,split\n" + "".join(rows))
+    return folder

@@ -1,0 +1,1 @@
+../uniattack_data/stages/demo.yaml

@@ -1,0 +1,29 @@
+# A build from your own videos: uad-build run pipelines/own-videos.yaml
+# Only `source` is required. Paths are relative to the folder that you run the command in.
+source: videos
+dataset: dataset
+manifests: manifests
+runs: runs
+
+ingest:
+  faces: buffalo_l
+  seed: 0
+  key_frames: 5
+
+forge:
+  methods: [landmark-swap, self-blend, fgtm, sim-print, sim-replay]
+  codec: lossless
+  # frames: 5           # forge only the frames that protocols use
+  victims: [pack]       # the face pack's recogniser
+  settings:
+    fgtm: {epsilon: 16}
+
+protocols:
+  style: strict
+  crop_size: 224
+  crop_margin: 0.1
+
+train:
+  protocols: [p1, p2.1, p2.2]
+  model: resnet18
+  epochs: 5

@@ -1,0 +1,1 @@
+"""Detectors, and the loop that trains them."""

@@ -1,0 +1,1 @@
+"""Finding, following, aligning, recognising and blending faces."""

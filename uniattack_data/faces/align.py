@@ -1,0 +1,82 @@
+"""Bringing a face onto a template by its five landmarks."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from uniattack_data.records import Array, Image
+
+# Where ArcFace expects the landmarks in a 112-pixel crop. Masks are drawn in these units too.
+ARCFACE = np.array(
+    [(38.2946, 51.6963), (73.5318, 51.5014), (56.0252, 71.7366), (41.5493, 92.3655), (70.7299, 92.2041)]
+)
+NATIVE_SIZES = (64, 512)
+
+
+@dataclass(frozen=True)
+class CropSpec:
+    """A square of the ArcFace template's plane, and the pixels to give it. No size means the face's own."""
+
+    size: int | None
+    left: float = 0.0
+    top: float = 0.0
+    side: float = 112.0
+    repeat_edge: bool = False  # past the frame's edge; networks were trained on black
+
+    def sized_for(self, landmarks: Array) -> "Crop":
+        """Fix the size for a clip, from the landmarks of its tracked frames."""
+        if self.size is not None:
+            return Crop(self, self.size)
+        pixels = self.side * np.median(spread(landmarks)) / spread(ARCFACE)
+        return Crop(self, int(np.clip(16 * np.ceil(pixels / 16), *NATIVE_SIZES)))
+
+
+@dataclass(frozen=True)
+class Crop:
+    spec: CropSpec
+    size: int
+
+    def place(self, points: Array) -> Array:
+        """Convert template units to this crop's pixels."""
+        return (points - (self.spec.left, self.spec.top)) * (self.size / self.spec.side)
+
+    def matrix(self, landmarks: Array) -> Array:
+        return similarity(landmarks, self.place(ARCFACE))
+
+    def cut(self, image: Image, matrix: Array) -> Image:
+        border = cv2.BORDER_REPLICATE if self.spec.repeat_edge else cv2.BORDER_CONSTANT
+        return cv2.warpAffine(image, matrix, (self.size, self.size), borderMode=border)
+
+    def align(self, image: Image, landmarks: Array) -> Image:
+        return self.cut(image, self.matrix(landmarks))
+
+
+RECOGNISER_CROP = Crop(CropSpec(112), 112)
+NATIVE_CROP = CropSpec(None, left=2, top=16, side=108, repeat_edge=True)
+
+
+def similarity(source: Array, target: Array) -> Array:
+    """The least-squares rotation, scale and shift from `source` to `target`, as a 2 x 3 matrix."""
+    a, b = source @ (1, 1j), target @ (1, 1j)
+    turn = np.vdot(a - a.mean(), b - b.mean()) / np.vdot(a - a.mean(), a - a.mean())
+    shift = b.mean() - turn * a.mean()
+    return np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
+
+
+def affine(source: Array, target: Array) -> Array:
+    return np.linalg.lstsq(np.c_[source, np.ones(len(source))], target, rcond=None)[0].T
+
+
+def transform(points: Array, matrix: Array) -> Array:
+    return points @ matrix[:, :2].T + matrix[:, 2]
+
+
+def spread(landmarks: Array) -> Array:
+    """A face's size, as the RMS distance of its landmarks from their centre. Turning barely changes it."""
+    return np.sqrt(landmarks.var(axis=-2).sum(axis=-1))
+
+
+def shapes(landmarks: Array) -> Array:
+    """Take position, size and roll out of a run of landmarks, which leaves pose and expression."""
+    return np.stack([transform(points, similarity(points, ARCFACE)) for points in landmarks])

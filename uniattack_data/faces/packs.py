@@ -1,0 +1,80 @@
+"""Choosing the face models of a dataset, and loading them."""
+
+import sys
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from uniattack_data.dataset import FacePack, ModelFile
+from uniattack_data.errors import BuildError, is_disk_full
+from uniattack_data.faces.detect import Detector, Mtcnn, Scrfd
+from uniattack_data.faces.onnx_files import model_file, role_of
+from uniattack_data.faces.recognise import Recogniser, load_recogniser
+
+MTCNN = "mtcnn"
+DEFAULT_PACK = "buffalo_l"
+INSIGHTFACE_MODELS = Path("~/.insightface/models")
+
+
+@dataclass(frozen=True)
+class FaceModels:
+    detector: Detector
+    recogniser: Recogniser | None
+
+
+@cache
+def load_models(pack: FacePack) -> FaceModels:
+    if pack.detector is None:
+        return FaceModels(Mtcnn(), None)
+    return FaceModels(Scrfd(pack.detector), load_recogniser(pack.recogniser) if pack.recogniser else None)
+
+
+def default_pack() -> FacePack:
+    try:
+        folder = _download(DEFAULT_PACK)
+    except BuildError:
+        return FacePack(name=MTCNN)
+    return _pack_in(folder)
+
+
+def find_pack(faces: str) -> FacePack:
+    """Resolve `mtcnn`, a folder of ONNX files, or the name of an insightface pack."""
+    if faces.lower() == MTCNN:
+        return FacePack(name=MTCNN)
+    path = Path(faces).expanduser()
+    if path.is_dir():
+        return _pack_in(path)
+    if path.name != faces or path.exists():
+        raise BuildError(f"--faces {faces} is not a folder.")
+    return _pack_in(_download(faces))
+
+
+def _download(name: str) -> Path:
+    folder = INSIGHTFACE_MODELS.expanduser() / name
+    if folder.is_dir():
+        return folder
+    from insightface.utils import ensure_available
+
+    try:
+        with redirect_stdout(sys.stderr):
+            return Path(ensure_available("models", name, root=folder.parents[1]))
+    except Exception as error:  # insightface passes on whatever requests and zipfile raise
+        if is_disk_full(error):
+            raise
+        raise BuildError(
+            f"The insightface pack '{name}' could not be downloaded: unzip it into {folder}, "
+            "or give --faces a folder or mtcnn."
+        ) from error
+
+
+def _pack_in(folder: Path) -> FacePack:
+    files: dict[str | None, ModelFile] = {}
+    for path in sorted(folder.rglob("*.onnx")):
+        if (role := role_of(path)) and role not in files:
+            files[role] = model_file(path)
+    if "detector" not in files:
+        raise BuildError(f"{folder} holds no ONNX face detector with landmarks.")
+    return FacePack(
+        name=folder.resolve().name, detector=files["detector"], recogniser=files.get("recogniser")
+    )

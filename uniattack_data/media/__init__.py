@@ -1,0 +1,1 @@
+"""The one decoder and the one encoder that every class of sample passes through."""

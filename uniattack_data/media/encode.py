@@ -1,0 +1,88 @@
+"""Writing samples and their masks."""
+
+from fractions import Fraction
+from pathlib import Path
+
+import av
+from av.video.frame import PictureType
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
+
+from uniattack_data.media.decode import Frame, is_still
+from uniattack_data.media.images import png_bytes
+from uniattack_data.records import Array, Codec
+
+LOSSLESS_OPTIONS = {"qp": "0", "preset": "ultrafast"}
+H264_OPTIONS = {"crf": "18", "preset": "veryfast"}
+BT601 = 6  # AVCOL_SPC_SMPTE170M: also what readers that ignore the tag assume
+
+
+class Writer:
+    """Encodes frames with the source's timing: an MP4 file, or a PNG for a still. Grey frames are masks."""
+
+    def __init__(self, path: Path, codec: Codec = "lossless") -> None:
+        self.path, self._codec = path, codec
+        self._container = None if is_still(path) else av.open(str(path.absolute()), "w")
+        self._stream: av.VideoStream | None = None
+        self._reformatter = VideoReformatter()
+        self._durations: dict[int, int] = {}
+        self._first_pts = 0
+
+    def write(self, pixels: Array, source: Frame, intra: bool = False) -> int:
+        """Add a frame and return its timestamp in the written file."""
+        if self._container is None:
+            self.path.write_bytes(png_bytes(pixels))
+            return 0
+        if self._stream is None:
+            self._stream, self._first_pts = self._add_stream(pixels, source), source.pts
+        frame = av.VideoFrame.from_numpy_buffer(pixels, format="rgb24" if pixels.ndim == 3 else "gray")
+        if self._stream.pix_fmt != frame.format.name:
+            frame = self._reformatter.reformat(
+                frame,
+                format=self._stream.pix_fmt,
+                dst_colorspace=Colorspace.ITU601,
+                dst_color_range=ColorRange.MPEG,
+                threads=1,
+            )
+        frame.pts = pts = source.pts - self._first_pts
+        frame.time_base = source.time_base
+        frame.pict_type = PictureType.I if intra else PictureType.NONE
+        self._durations[pts] = source.duration
+        self._mux(frame)
+        return round(pts * source.time_base * source.time_base.denominator)
+
+    def close(self) -> None:
+        if self._container is not None:
+            try:
+                self._mux(None)
+            finally:
+                container, self._container = self._container, None
+                container.close()
+
+    def _add_stream(self, pixels: Array, source: Frame) -> av.VideoStream:
+        assert self._container is not None
+        height, width = pixels.shape[:2]
+        if pixels.ndim == 2:
+            encoder, layout, options = "ffv1", "gray", {}
+        elif self._codec == "lossless":
+            encoder, layout, options = "libx264rgb", "rgb24", LOSSLESS_OPTIONS
+        else:
+            encoder, options = "libx264", H264_OPTIONS
+            layout = "yuv444p" if height % 2 or width % 2 else "yuv420p"  # 4:2:0 refuses odd sizes
+        rate = (1 / (source.duration * source.time_base)).limit_denominator(1001)
+        stream = self._container.add_stream(encoder, rate=rate, options=dict(options))
+        assert isinstance(stream, av.VideoStream)
+        stream.width, stream.height, stream.pix_fmt = width, height, layout
+        stream.codec_context.time_base = source.time_base
+        stream.time_base = Fraction(1, source.time_base.denominator)
+        self._container.container_options["video_track_timescale"] = str(source.time_base.denominator)
+        # Lossy output depends on the number of threads, and the workers already fill the cores.
+        stream.codec_context.thread_count = 1
+        if encoder == "libx264":
+            stream.codec_context.colorspace, stream.codec_context.color_range = BT601, ColorRange.MPEG
+        return stream
+
+    def _mux(self, frame: av.VideoFrame | None) -> None:
+        if self._container is not None and self._stream is not None:
+            for packet in self._stream.encode(frame):
+                packet.duration = self._durations.pop(packet.pts or 0)
+                self._container.mux(packet)

@@ -1,0 +1,16 @@
+"""Telling whether a source has changed."""
+
+from pathlib import Path
+
+from uniattack_data.files import key_of, sha256_of
+from uniattack_data.media.images import frame_files
+
+
+def content_hash(path: Path) -> str:
+    return key_of([sha256_of(file) for file in frame_files(path)]) if path.is_dir() else sha256_of(path)
+
+
+def stamp(path: Path) -> str:
+    """Summarise a source without reading it. The inode's change time betrays a copy that kept its dates."""
+    stats = [(file.name, file.stat()) for file in (frame_files(path) if path.is_dir() else [path])]
+    return key_of([(name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for name, stat in stats])

@@ -1,0 +1,45 @@
+"""Stills and folders of frames."""
+
+import re
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from uniattack_data.errors import BuildError
+from uniattack_data.files import atomic
+from uniattack_data.records import Array, Image
+
+IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp"})
+
+cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+
+
+def read_image(path: Path) -> Image:
+    """Decode a still, upright by its EXIF orientation."""
+    data = np.fromfile(path, np.uint8)
+    image = cv2.imdecode(data, cv2.IMREAD_COLOR) if data.size else None
+    if image is None:
+        raise BuildError(f"{path.name} is damaged, or is not a picture.")
+    return cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
+
+
+def png_bytes(pixels: Array) -> bytes:
+    return cv2.imencode(".png", pixels[..., ::-1] if pixels.ndim == 3 else pixels)[1].tobytes()
+
+
+def write_png(path: Path, pixels: Array) -> None:
+    with atomic(path) as partial:
+        partial.write_bytes(png_bytes(pixels))
+
+
+def frame_files(folder: Path) -> list[Path]:
+    """List a folder's pictures in numeric order, so that 2.png comes before 10.png."""
+    return sorted(
+        (path for path in folder.iterdir() if path.suffix.lower() in IMAGE_SUFFIXES and not is_hidden(path)),
+        key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name),
+    )
+
+
+def is_hidden(path: Path) -> bool:
+    return path.name.startswith(".") or path.name in ("__MACOSX", "@eaDir")

@@ -1,0 +1,72 @@
+"""Methods, found by name: one file each in their family's folder, or an entry point of another package."""
+
+import difflib
+import pkgutil
+from collections.abc import Iterable, Mapping
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from uniattack_data.errors import BuildError, invalid
+from uniattack_data.methods.base import Method
+
+ENTRY_POINT_GROUP = "uniattack_data.methods"
+FAMILIES = ("deepfake", "adversarial", "physical")
+PAPER = (
+    *("simswap", "insightface", "facedancer", "safa", "dagan", "oneshotth"),
+    *("advdrop", "alma", "demiguise", "fgtm", "ila-da", "ssah"),
+)
+
+
+@cache
+def _entries() -> dict[str, EntryPoint]:
+    """Where each method lives. Nothing is imported, since some methods need torch."""
+    entries = {entry.name: entry for entry in entry_points(group=ENTRY_POINT_GROUP)}
+    for family in FAMILIES:
+        for module in pkgutil.iter_modules([str(Path(__file__).parent / family)]):
+            if not module.name.startswith("_"):
+                name = module.name.replace("_", "-")
+                entries[name] = EntryPoint(name, f"{__name__}.{family}.{module.name}:METHOD", family)
+    return entries
+
+
+def method_names(family: str | None = None) -> list[str]:
+    return sorted(
+        name
+        for name, entry in _entries().items()
+        if family in (None, entry.group) or (entry.group not in FAMILIES and entry.load().family == family)
+    )
+
+
+def method_class(name: str) -> type[Method]:
+    if name in _entries():
+        return _entries()[name].load()
+    if name in PAPER:
+        raise BuildError(f"The paper's method '{name}' is not in this release: see `uad-build methods`.")
+    close = difflib.get_close_matches(name, _entries(), n=1)
+    hint = f"did you mean '{close[0]}'?" if close else "see `uad-build methods`."
+    raise BuildError(f"Unknown method '{name}': {hint}")
+
+
+def expand(names: Iterable[str]) -> list[str]:
+    """Replace families and `paper` by their methods."""
+    expanded: list[str] = []
+    for name in map(str.lower, names):
+        expanded += PAPER if name == "paper" else method_names(name) if name in FAMILIES else [name]
+    return list(dict.fromkeys(expanded))
+
+
+def configure(names: Iterable[str], settings: Mapping[str, Mapping[str, Any]]) -> list[Method]:
+    classes = {name: method_class(name) for name in expand(names)}
+    if strays := sorted(settings.keys() - classes.keys()):
+        raise BuildError(f"Settings are given for '{strays[0]}', which is not among the methods to forge.")
+    methods = []
+    for name, kind in classes.items():
+        try:
+            methods.append(kind.model_validate(settings.get(name, {})))
+        except ValidationError as error:
+            raise invalid(f"A setting of {name}", error) from error
+    return methods

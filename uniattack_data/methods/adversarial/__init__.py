@@ -1,0 +1,1 @@
+"""Methods that perturb the face to fool a model."""

@@ -1,0 +1,113 @@
+"""What a method is given and what it returns. A method never decodes, detects, blends or writes."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import ClassVar, Protocol
+
+import numpy as np
+from pydantic import BaseModel
+
+from uniattack_data.faces.align import NATIVE_CROP, RECOGNISER_CROP, Crop, CropSpec
+from uniattack_data.faces.blend import face_mask
+from uniattack_data.methods.victim_specs import Target
+from uniattack_data.records import Array, Codec, Family, Image, Mask
+
+
+@dataclass(frozen=True)
+class Faces:
+    """A batch of aligned faces, in the order of the clip."""
+
+    crops: list[Image]
+    landmarks: Array  # in the crop's pixels
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One face to perturb."""
+
+    crop: Image
+    mask: Mask  # the perturbation will be multiplied by this
+    zoom: float  # frame pixels to a crop pixel
+    key: bool
+    failures: int = 0  # how often this frame has failed its check
+    previous: "Perturbed | None" = None  # what failed last
+
+
+@dataclass(frozen=True)
+class Perturbed:
+    delta: Array  # float32 grey levels, in the crop's shape
+
+
+class Donor(Protocol):
+    def faces(self, crop: Crop, limit: int) -> Faces:
+        """Frames of the donor's video that is nearest in pose to the clip."""
+
+    def portraits(self) -> Array:
+        """ArcFace crops from the donor's videos."""
+
+
+@dataclass(frozen=True)
+class Clip:
+    frame_size: tuple[int, int]  # width, height
+    crop: Crop
+    portraits: Array  # ArcFace crops of the owner
+    rng: np.random.Generator  # a method's only source of chance
+    donor: Donor | None = None
+    target: Target | None = None
+    codec: Codec = "lossless"
+    device: str = "cpu"
+
+
+class Method(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    """A way to forge. Its fields are its settings, and its docstring's first line is its summary."""
+
+    name: ClassVar[str]
+    family: ClassVar[Family]
+    version: ClassVar[int] = 1  # raise it when the same settings would give other pixels
+    crop: ClassVar[CropSpec] = NATIVE_CROP
+    attempts: ClassVar[int] = 1  # more helps only a method whose next try differs
+
+    @property
+    def needs_donor(self) -> bool:
+        return False
+
+
+@dataclass(frozen=True)
+class Editor:
+    apply: Callable[[Faces], list[Image]]
+    mask: Mask = field(default_factory=face_mask)  # in template units; see faces.blend
+
+
+class Edit(Method, frozen=True):
+    """Returns a new crop, which is blended into the frame."""
+
+    family = "deepfake"
+
+    @abstractmethod
+    def prepare(self, clip: Clip) -> Editor: ...
+
+
+class Perturbation(Method, frozen=True):
+    """Returns a perturbation in crop space, which is added to the frame."""
+
+    family = "adversarial"
+    crop = RECOGNISER_CROP.spec
+    attempts = 4
+
+    @abstractmethod
+    def prepare(self, clip: Clip) -> Callable[[Attempt], Perturbed]: ...
+
+
+# Takes a frame, its face's box if it has one, and the time in seconds. Returns the new frame and box.
+Camera = Callable[[Image, Array | None, float], tuple[Image, Array | None]]
+
+
+class Capture(Method, frozen=True):
+    """Returns a whole frame, as a camera would see it presented."""
+
+    family = "physical"
+    attempts = 3
+
+    @abstractmethod
+    def prepare(self, clip: Clip) -> Camera: ...

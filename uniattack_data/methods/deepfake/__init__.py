@@ -1,0 +1,1 @@
+"""Methods that replace or alter the face."""

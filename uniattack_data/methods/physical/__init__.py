@@ -1,0 +1,1 @@
+"""Simulated captures of a presented face."""

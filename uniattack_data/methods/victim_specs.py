@@ -1,0 +1,36 @@
+"""Naming the models that adversarial methods attack. Nothing here needs torch."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from uniattack_data.dataset import ModelFile
+
+
+class RecogniserSpec(BaseModel, frozen=True):
+    kind: Literal["recogniser"] = "recogniser"
+    name: str
+    file: ModelFile
+    threshold: float
+
+
+class ClassifierSpec(BaseModel, frozen=True):
+    kind: Literal["classifier"] = "classifier"
+    name: str
+    sha256: str
+
+
+VictimSpec = RecogniserSpec | ClassifierSpec
+
+
+class Target(BaseModel, frozen=True):
+    victims: tuple[VictimSpec, ...]
+
+    @property
+    def name(self) -> str:
+        return "+".join(victim.name for victim in self.victims)
+
+    @property
+    def key(self) -> object:
+        """What decides the pixels: not where the files lie."""
+        return self.model_dump(exclude={"victims": {"__all__": {"file": {"path"}}}})

@@ -1,0 +1,118 @@
+"""The frozen types that flow through a build: Video, Track, Sample."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+Image = NDArray[Any]  # RGB uint8, height x width x 3
+Mask = NDArray[Any]  # uint8, height x width; 255 is fully replaced
+Array = NDArray[Any]
+
+Split = Literal["train", "dev", "test"]
+Family = Literal["live", "physical", "deepfake", "adversarial"]
+Status = Literal["ok", "failed"]
+Codec = Literal["lossless", "h264"]
+MediaKind = Literal["video", "frames", "still"]
+Verdict = Literal["verified", "unchecked", "no_face", "face_lost", "unchanged", "not_fooled", "clean_fools"]
+
+SPLITS: tuple[Split, ...] = get_args(Split)
+LIVE = "live"
+CAPTURED_ATTACKS = ("print", "replay", "mask")
+
+
+@dataclass(frozen=True)
+class Subject:
+    subject: str
+    split: Split
+    donor_subject: str = ""
+    present: bool = True  # people who leave keep their row, so that they return to the same split
+    attributes: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Video:
+    """One source: a video file, a folder of frames or a still."""
+
+    video_id: str
+    path: Path
+    subject: str
+    family: Family
+    method: str
+    kind: MediaKind
+    name: str  # the path below the source folder
+    split: Split = "train"
+    status: Status = "ok"
+    reason: str = ""
+    n_frames: int = 0
+    n_faces: int = 0
+    width: int = 0
+    height: int = 0
+    sha256: str = ""
+    stamp: str = ""  # sizes and times of change, which spare hashing the source again
+    track_key: str = ""
+
+
+@dataclass(frozen=True)
+class Face:
+    box: Array  # left, top, right, bottom
+    landmarks: Array  # 5 x 2: eyes, nose tip, mouth corners, each pair from the picture's left
+
+
+@dataclass(frozen=True)
+class Track:
+    """One person's face in every frame of a video. Gaps hold NaN."""
+
+    boxes: Array
+    landmarks: Array
+    portraits: Array  # a few aligned crops, from which any recogniser can enrol the person
+
+    @property
+    def tracked(self) -> Array:
+        return np.flatnonzero(~np.isnan(self.boxes[:, 0]))
+
+    def face(self, index: int) -> Face | None:
+        return None if np.isnan(self.boxes[index, 0]) else Face(self.boxes[index], self.landmarks[index])
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A row of samples.csv. Failed samples have no files but their record."""
+
+    sample_id: str
+    path: Path | None
+    video_id: str
+    subject: str
+    donor_subject: str
+    split: Split
+    family: Family
+    method: str
+    status: Status
+    reason: str = ""
+    n_frames: int = 0
+    n_faces: int = 0
+    n_verified: int = 0
+    checked: bool = True
+    simulated: bool = False
+    victim: str = ""
+    codec: Codec = "lossless"
+    frames: int | None = None  # as asked with --frames; None is the whole video
+    mask: Path | None = None
+    verdicts: Path | None = None
+    record: Path | None = None
+    key: str = ""
+    inputs_key: str = ""  # the part of the key that ingest decides
+
+
+@dataclass(frozen=True)
+class FrameResult:
+    """A row of a sample's verdicts file."""
+
+    frame: int  # index in the source
+    pts: int  # timestamp in the sample
+    verdict: Verdict
+    key: bool = False
+    score: float | None = None
+    box: tuple[float, ...] | None = None  # the face found afresh, on key frames

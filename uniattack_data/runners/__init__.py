@@ -1,0 +1,1 @@
+"""Ways to run a task function over many jobs."""

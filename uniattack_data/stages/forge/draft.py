@@ -1,0 +1,99 @@
+"""One attempt at one sample: write it, read it back, judge every frame."""
+
+import pickle
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from uniattack_data.errors import BuildError
+from uniattack_data.faces.detect import Detector
+from uniattack_data.faces.locate import find_face
+from uniattack_data.files import partial_path
+from uniattack_data.media.decode import Frame, read_frames
+from uniattack_data.media.encode import Writer
+from uniattack_data.records import Array, Codec, FrameResult, Image, Verdict
+from uniattack_data.stages.forge.renderers import Renderer
+
+
+@dataclass(frozen=True)
+class Written:
+    index: int
+    pts: int
+    digest: int
+    box: Array | None
+    evidence: Any
+
+
+class Draft:
+    def __init__(self, path: Path, renderer: Renderer, codec: Codec, keys: set[int]) -> None:
+        self.renderer, self._keys = renderer, keys
+        self._exact = codec == "lossless" or path.suffix == ".png"
+        self.video = Writer(partial_path(path), codec)
+        self.mask = Writer(partial_path(path)) if renderer.writes_mask else None
+        # On disk, so that memory does not grow with the clip. It has no name, so only we can have written it.
+        self._log = tempfile.TemporaryFile(dir=path.parent)  # noqa: SIM115
+        self._count = 0
+
+    def write(self, frames: list[Frame]) -> None:
+        for frame, rendered in zip(frames, self.renderer.render(frames), strict=True):
+            pts = self.video.write(rendered.image, frame, intra=frame.index in self._keys)
+            if self.mask is not None:
+                mask = np.zeros(frame.image.shape[:2], np.uint8)
+                if rendered.region is not None:
+                    mask[rendered.region.window] = rendered.region.mask
+                self.mask.write(mask, frame)
+            pickle.dump(
+                Written(frame.index, pts, _digest(rendered.image), rendered.box, rendered.evidence), self._log
+            )
+            self._count += 1
+
+    def written(self) -> Iterator[Written]:
+        self._log.seek(0)
+        return (pickle.load(self._log) for _ in range(self._count))
+
+    def check(self, detector: Detector, judged: bool) -> list[FrameResult]:
+        for writer in filter(None, (self.video, self.mask)):
+            writer.close()
+        read = read_frames(self.video.path)
+        results = [
+            self._judge(w, frame.image, detector, judged)
+            for w, frame in zip(self.written(), read, strict=False)
+        ]
+        if len(results) < self._count or next(read, None) is not None:
+            raise BuildError("The file read back has another number of frames than was written.")
+        return results
+
+    def discard(self) -> None:
+        with suppress(OSError):
+            self._log.close()
+        for writer in filter(None, (self.video, self.mask)):
+            with suppress(Exception):  # whatever stopped the attempt has been reported already
+                writer.close()
+            writer.path.unlink(missing_ok=True)
+
+    def _judge(self, written: Written, image: Image, detector: Detector, judged: bool) -> FrameResult:
+        key = written.index in self._keys
+        verdict: Verdict
+        face = score = None
+        if self._exact and _digest(image) != written.digest:
+            raise BuildError(f"Frame {written.index} did not read back as it was written.")
+        if written.box is None:
+            verdict = "no_face"
+        elif not judged:
+            verdict = "unchecked"
+        elif self.renderer.needs_face(key) and (face := find_face(detector, image, written.box)) is None:
+            verdict = "face_lost"
+        else:
+            verdict, score = self.renderer.judge(written.index, image, face, written.evidence)
+        box = tuple(round(float(edge), 2) for edge in face.box) if face and key else None
+        return FrameResult(written.index, written.pts, verdict, key, score and round(score, 4), box)
+
+
+def _digest(image: Image) -> int:
+    return xxhash.xxh3_64_intdigest(image.data)

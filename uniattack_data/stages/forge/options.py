@@ -1,0 +1,16 @@
+"""The options of a forge, shared by the command, the function and recipes."""
+
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from uniattack_data.records import Codec
+
+
+class ForgeOptions(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    frames: int | None = Field(default=None, ge=1)
+    codec: Codec = "lossless"
+    victims: list[str] = []
+    threshold: float | None = Field(default=None, gt=-1, lt=1)
+    settings: dict[str, dict[str, Any]] = {}
+    unchecked: bool = False

@@ -1,0 +1,132 @@
+"""Working out which samples a forge owes, and which of them already exist."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from uniattack_data.dataset import Dataset, Settings
+from uniattack_data.files import key_of, read_json
+from uniattack_data.methods.base import Method, Perturbation
+from uniattack_data.methods.victim_specs import Target
+from uniattack_data.records import Sample, Video
+from uniattack_data.stages.corpus import COPIED, Corpus
+from uniattack_data.stages.forge.options import ForgeOptions
+from uniattack_data.tables import from_cells
+
+PIPELINE_VERSION = 1  # of aligning, blending, encoding and checking
+
+
+@dataclass(frozen=True)
+class Task:
+    sample: Sample  # the row as far as it is known beforehand
+    method: Method | None  # None copies the source through the same decoder and encoder
+    target: Target | None
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that is pending for one video."""
+
+    dataset: Dataset
+    settings: Settings
+    video: Video
+    donor_videos: list[Video]
+    tasks: list[Task]
+    live: Sample | None  # the video's own copy, unless it is the first of the tasks
+    device: str
+
+
+@dataclass
+class Plan:
+    jobs: list[Job] = field(default_factory=list)
+    settled: list[Sample] = field(default_factory=list)
+
+
+def plan(
+    corpus: Corpus, methods: list[Method], options: ForgeOptions, target: Target | None, device: str
+) -> Plan:
+    listed = {sample.sample_id: sample for sample in corpus.dataset.samples()}
+    on_disk = set(corpus.dataset.sample_files())
+    copy_frames = _copy_frames(list(listed.values()), {method.name for method in methods}, options)
+    result = Plan()
+    for video in corpus.videos.values():
+        if video.status == "failed":
+            continue
+        copy_options = ForgeOptions(frames=copy_frames[video.video_id], codec=options.codec)
+        tasks = [_task(corpus, video, None, copy_options, None)]
+        if video.family == "live":
+            tasks += [_task(corpus, video, method, options, target) for method in methods]
+        found = [_existing(corpus.dataset, task, listed, on_disk) for task in tasks]
+        result.settled += filter(None, found)
+        if pending := [task for task, sample in zip(tasks, found, strict=True) if sample is None]:
+            donors = corpus.donor_videos(video)
+            result.jobs.append(Job(corpus.dataset, corpus.settings, video, donors, pending, found[0], device))
+    # The longest first, so that no worker is left alone with one at the end.
+    result.jobs.sort(key=effort, reverse=True)
+    return result
+
+
+def effort(job: Job) -> int:
+    video = job.video
+    frames = sum(min(task.sample.frames or video.n_frames, video.n_frames) for task in job.tasks)
+    return frames * (video.width * video.height + 500_000)
+
+
+def recipe_of(task: Task) -> dict[str, Any]:
+    """Everything besides the inputs that decides a sample's pixels and verdicts."""
+    method, sample = task.method, task.sample
+    return {
+        "pipeline_version": PIPELINE_VERSION,
+        "method": sample.method,
+        "method_version": method.version if method else None,
+        "settings": method.model_dump(mode="json") if method else {},
+        "target": task.target.key if task.target else None,
+        "codec": sample.codec,
+        "frames": sample.frames,
+        "checked": sample.checked,
+    }
+
+
+def _copy_frames(listed: list[Sample], methods: set[str], options: ForgeOptions) -> dict[str, int | None]:
+    """A live sample holds every frame that any sample forged from it holds."""
+    frames: dict[str, int | None] = defaultdict(lambda: options.frames)
+    for sample in listed:
+        if (
+            sample.status == "ok"
+            and sample.codec == options.codec
+            and sample.method not in {*methods, *COPIED}
+        ):
+            most = frames[sample.video_id]
+            frames[sample.video_id] = most and sample.frames and max(most, sample.frames)
+    return frames
+
+
+def _task(
+    corpus: Corpus, video: Video, method: Method | None, options: ForgeOptions, target: Target | None
+) -> Task:
+    name, family = (method.name, method.family) if method else (video.method, video.family)
+    target = target if isinstance(method, Perturbation) else None
+    with_donor = bool(method and method.needs_donor)
+    sample = replace(
+        corpus.hole(video, name, family),
+        donor_subject=corpus.subjects[video.subject].donor_subject if with_donor else "",
+        victim=target.name if target else "",
+        checked=not options.unchecked,
+        codec=options.codec,
+        frames=options.frames,
+    )
+    inputs_key = corpus.inputs_key(video, bool(sample.donor_subject))
+    key = key_of(inputs_key, recipe_of(Task(sample, method, target)))
+    return Task(replace(sample, inputs_key=inputs_key, key=key), method, target)
+
+
+def _existing(dataset: Dataset, task: Task, listed: dict[str, Sample], on_disk: set[Path]) -> Sample | None:
+    """A sample is finished once its record exists, even if an interruption kept it out of the table."""
+    record = Path(f"{dataset.sample_stem(task.sample)}.json")
+    if record not in on_disk:
+        return None
+    sample = listed.get(task.sample.sample_id)
+    if sample is None or sample.record != record:
+        sample = from_cells(Sample, read_json(record)["sample"], record.parent, record)
+    return sample if on_disk.issuperset(filter(None, (sample.path, sample.mask, sample.verdicts))) else None

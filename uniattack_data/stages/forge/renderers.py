@@ -1,0 +1,152 @@
+"""For each kind of method: how its output becomes a frame, and how that frame is judged once read back."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from uniattack_data.errors import BuildError
+from uniattack_data.faces.align import Crop, transform
+from uniattack_data.faces.blend import Region, face_mask, fit_mask
+from uniattack_data.media.decode import Frame
+from uniattack_data.methods.base import Capture, Clip, Edit, Faces
+from uniattack_data.records import Array, Face, Image, Mask, Track, Verdict
+
+EDIT_MARGIN = 2.0  # mean grey levels, beyond what aligning and blending back does by itself
+WITNESS_GRID = 48
+
+
+@dataclass(frozen=True)
+class Rendered:
+    image: Image
+    box: Array | None  # where the face should be found; None if this frame has none
+    region: Region | None = None
+    evidence: Any = None  # what `judge` needs; it waits on disk meanwhile
+
+
+class Renderer:
+    """The plain copy, which live and captured samples get."""
+
+    writes_mask = False
+
+    def __init__(self, track: Track) -> None:
+        self.track = track
+
+    def render(self, frames: list[Frame]) -> Iterator[Rendered]:
+        for frame in frames:
+            face = self.track.face(frame.index)
+            yield Rendered(frame.image, face.box if face else None)
+
+    def needs_face(self, key: bool) -> bool:
+        """Whether to find the face afresh in the frame read back."""
+        return key
+
+    def judge(
+        self, index: int, image: Image, face: Face | None, evidence: Any
+    ) -> tuple[Verdict, float | None]:
+        return "verified", None
+
+    def quality(self) -> dict[str, Any]:
+        return {}
+
+
+@dataclass(frozen=True)
+class Witness:
+    """A grid of the face's pixels before and after forging, so that checking need not decode the source."""
+
+    where: tuple[Array, Array]
+    source: Array
+    forged: Array
+    allowance: float
+
+    @classmethod
+    def of(
+        cls, window: tuple[slice, slice], mask: Mask, source: Image, forged: Image, control: Image
+    ) -> "Witness":
+        step = max(1, max(mask.shape) // WITNESS_GRID)
+        grid = mask[::step, ::step]
+        rows, columns = (step * axis for axis in np.nonzero(grid >= grid.max() / 2))
+        before, after, untouched = (pixels[rows, columns] for pixels in (source, forged, control))
+        return cls(
+            (rows + window[0].start, columns + window[1].start), before, after, _distance(before, untouched)
+        )
+
+    def judge(self, image: Image) -> tuple[Verdict, float]:
+        written = image[self.where]
+        # Whatever a lossy codec changed is not credited to the method.
+        change = _distance(written, self.source) - _distance(written, self.forged) - self.allowance
+        return "verified" if change >= EDIT_MARGIN else "unchanged", change
+
+
+def _distance(a: Array, b: Array) -> float:
+    return float(np.abs(a.astype(np.int16) - b).mean())
+
+
+def control_frame(image: Image, landmarks: Array, crop: Crop) -> Image:
+    """A live frame whose face was aligned and blended back untouched."""
+    matrix = crop.matrix(landmarks)
+    region = Region.of(fit_mask(face_mask(), crop, transform(landmarks, matrix)), matrix, image.shape)
+    return region.placed(region.blended(image, crop.cut(image, matrix)), image)
+
+
+class _Witnessed(Renderer):
+    def judge(self, index: int, image: Image, face: Face | None, evidence: Witness) -> tuple[Verdict, float]:
+        return evidence.judge(image)
+
+
+class EditRenderer(_Witnessed):
+    writes_mask = True
+
+    def __init__(self, track: Track, method: Edit, clip: Clip) -> None:
+        super().__init__(track)
+        self._crop, self._editor = clip.crop, method.prepare(clip)
+
+    def render(self, frames: list[Frame]) -> Iterator[Rendered]:
+        aligned = {
+            frame.index: (matrix, self._crop.cut(frame.image, matrix), transform(face.landmarks, matrix))
+            for frame in frames
+            if (face := self.track.face(frame.index))
+            for matrix in [self._crop.matrix(face.landmarks)]
+        }
+        edited = dict(zip(aligned, self._apply(list(aligned.values())), strict=True))
+        for frame in frames:
+            if frame.index not in aligned:
+                yield Rendered(frame.image, None)
+                continue
+            matrix, crop, landmarks = aligned[frame.index]
+            region = Region.of(fit_mask(self._editor.mask, self._crop, landmarks), matrix, frame.image.shape)
+            forged, control = (region.blended(frame.image, face) for face in (edited[frame.index], crop))
+            witness = Witness.of(region.window, region.mask, frame.image[region.window], forged, control)
+            yield Rendered(region.placed(forged, frame.image), self.track.boxes[frame.index], region, witness)
+
+    def _apply(self, aligned: list[tuple[Array, Image, Array]]) -> list[Image]:
+        if not aligned:
+            return []
+        _, crops, landmarks = zip(*aligned, strict=True)
+        edited = self._editor.apply(Faces([crop.copy() for crop in crops], np.stack(landmarks)))
+        if [(crop.shape, crop.dtype) for crop in edited] != [(crop.shape, crop.dtype) for crop in crops]:
+            raise BuildError("The method did not return one 8-bit crop of the same size for each face.")
+        return edited
+
+
+class CaptureRenderer(_Witnessed):
+    def __init__(self, track: Track, method: Capture, clip: Clip) -> None:
+        super().__init__(track)
+        self._camera = method.prepare(clip)
+
+    def render(self, frames: list[Frame]) -> Iterator[Rendered]:
+        for frame in frames:
+            face = self.track.face(frame.index)
+            image, box = self._camera(
+                frame.image, face.box if face else None, float(frame.pts * frame.time_base)
+            )
+            if box is None:
+                yield Rendered(image, None)
+                continue
+            extent = np.array(image.shape[1::-1])
+            left, top = start = np.clip(box[:2], 0, extent - 1).astype(int)
+            right, bottom = np.clip(box[2:], start + 1, extent).astype(int)
+            window = slice(top, bottom), slice(left, right)
+            source, whole = frame.image[window], np.ones((bottom - top, right - left), np.uint8)
+            yield Rendered(image, box, evidence=Witness.of(window, whole, source, image[window], source))

@@ -1,0 +1,73 @@
+"""Resolving --victim and --threshold."""
+
+from pathlib import Path
+
+import numpy as np
+
+from uniattack_data.dataset import ModelFile
+from uniattack_data.errors import BuildError
+from uniattack_data.faces.onnx_files import model_file, role_of
+from uniattack_data.faces.recognise import KNOWN_THRESHOLDS, load_recogniser
+from uniattack_data.methods.victim_specs import ClassifierSpec, RecogniserSpec, Target, VictimSpec
+from uniattack_data.stages.corpus import Corpus
+from uniattack_data.stages.forge.options import ForgeOptions
+from uniattack_data.weights import timm_model, weights_hash
+
+PACK = "pack"
+FALSE_MATCH_RATE = 0.01
+CALIBRATION_SUBJECTS = 300
+NEEDS_VICTIM = "a victim: the face pack has no recogniser, so give --victim FILE.onnx or timm/NAME"
+
+
+def resolve_target(corpus: Corpus, options: ForgeOptions) -> Target:
+    return Target(
+        victims=tuple(_victim(corpus, name, options) for name in dict.fromkeys(options.victims or [PACK]))
+    )
+
+
+def check_victim_name(name: str) -> None:
+    if name.startswith("timm/"):
+        if not getattr(timm_model(name), "num_classes", 0):
+            raise BuildError(f"{name} has no classifier, so it cannot be a victim.")
+    elif name != PACK:
+        if not Path(name).is_file():
+            raise BuildError(f"Unknown victim '{name}': give '{PACK}', an ONNX file or timm/NAME.")
+        if role_of(Path(name)) != "recogniser":
+            raise BuildError(
+                f"{name} is not a face recogniser: it must take 112x112 crops and give one output."
+            )
+
+
+def _victim(corpus: Corpus, name: str, options: ForgeOptions) -> VictimSpec:
+    check_victim_name(name)
+    if name.startswith("timm/"):
+        return ClassifierSpec(name=name, sha256=weights_hash(timm_model(name)))
+    pack = corpus.settings.faces
+    if name != PACK:
+        file, name = model_file(Path(name)), Path(name).name
+    elif pack.recogniser is not None:
+        file, name = pack.recogniser, f"{pack.name}/{Path(pack.recogniser.path).name}"
+    else:
+        raise BuildError(f"Adversarial methods need {NEEDS_VICTIM}.")
+    threshold = KNOWN_THRESHOLDS.get(file.sha256) if options.threshold is None else options.threshold
+    return RecogniserSpec(
+        name=name, file=file, threshold=_measured(corpus, file) if threshold is None else threshold
+    )
+
+
+def _measured(corpus: Corpus, file: ModelFile) -> float:
+    """The cosine that 1% of strangers reach, outside the test split. Kept, so that newcomers redo nothing."""
+    settings = corpus.settings
+    if file.sha256 not in settings.thresholds:
+        videos = [videos[0] for videos in corpus.live.values() if videos[0].split != "test"]
+        if len(videos) < 2:
+            raise BuildError(
+                "Too few subjects outside the test split to measure a threshold: give --threshold."
+            )
+        recogniser = load_recogniser(file)
+        tracks = (corpus.dataset.track(video.track_key) for video in videos[:CALIBRATION_SUBJECTS])
+        templates = np.stack([recogniser.enrol(track.portraits) for track in tracks])
+        cosines = (templates @ templates.T)[np.triu_indices(len(templates), 1)]
+        settings.thresholds[file.sha256] = round(float(np.quantile(cosines, 1 - FALSE_MATCH_RATE)), 3)
+        corpus.dataset.save_settings(settings)
+    return settings.thresholds[file.sha256]

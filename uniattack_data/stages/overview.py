@@ -1,0 +1,64 @@
+"""What can be forged, and where a dataset stands."""
+
+import inspect
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from uniattack_data import methods as registry
+from uniattack_data.dataset import Dataset, FacePack
+from uniattack_data.files import resolved
+from uniattack_data.manifests import Manifests
+from uniattack_data.methods.base import Perturbation
+from uniattack_data.records import SPLITS, Sample, Split, Video
+from uniattack_data.stages.corpus import Corpus
+from uniattack_data.stages.forge.targets import NEEDS_VICTIM
+from uniattack_data.stages.protocols import samples_key
+
+
+@dataclass(frozen=True)
+class MethodInfo:
+    name: str
+    family: str
+    summary: str
+    settings: dict[str, tuple[Any, str]]  # the default and the meaning of each
+    lacks: str  # empty if it can run
+
+
+def list_methods(dataset: Path | str = "dataset") -> list[MethodInfo]:
+    """Describe every method. With a dataset, say what each lacks to run on it."""
+    store = Dataset(dataset)
+    return describe_methods(store.settings().faces if store.exists else None, has_victim=False)
+
+
+def describe_methods(pack: FacePack | None, has_victim: bool) -> list[MethodInfo]:
+    infos = []
+    for name in registry.method_names():
+        kind = registry.method_class(name)
+        no_victim = issubclass(kind, Perturbation) and not has_victim and pack and not pack.recogniser
+        settings = {key: (field.default, field.description or "") for key, field in kind.model_fields.items()}
+        summary = (inspect.getdoc(kind) or "").partition("\n")[0]
+        infos.append(MethodInfo(name, kind.family, summary, settings, NEEDS_VICTIM if no_victim else ""))
+    return sorted(infos, key=lambda info: registry.FAMILIES.index(info.family))
+
+
+@dataclass(frozen=True)
+class Status:
+    faces: str
+    subjects: dict[Split, int]
+    videos: list[Video]
+    samples: list[Sample]
+    manifests: dict[Path, bool]  # whether each folder is up to date
+
+
+def status(dataset: Path | str = "dataset") -> Status:
+    corpus = Corpus(Dataset(dataset))
+    samples = corpus.complete(corpus.dataset.samples())
+    sizes = Counter(subject.split for subject in corpus.subjects.values())
+    folders = (Manifests(resolved(folder, corpus.dataset.root)) for folder in corpus.settings.manifests)
+    current = {
+        m.root: m.index().get("samples_key") == samples_key(samples) for m in folders if m.index_path.exists()
+    }
+    subjects = {split: sizes[split] for split in SPLITS}
+    return Status(corpus.settings.faces.name, subjects, list(corpus.videos.values()), samples, current)

@@ -1,0 +1,97 @@
+"""Every stage in order. Each skips what is already done, so running again resumes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from uniattack_data import methods as registry
+from uniattack_data.dataset import Dataset
+from uniattack_data.devices import resolve_device
+from uniattack_data.errors import BuildError
+from uniattack_data.runners.local import release_workers
+from uniattack_data.stages.contact_sheet import contact_sheet
+from uniattack_data.stages.forge import Forged, forge
+from uniattack_data.stages.ingest import Ingested, ingest
+from uniattack_data.stages.overview import describe_methods
+from uniattack_data.stages.protocols import Protocols, protocols
+from uniattack_data.stages.recipe import Recipe, read_recipe
+from uniattack_data.stages.train import Trained, run_name, train_detector
+
+StageResult = Ingested | Forged | Protocols
+
+
+@dataclass(frozen=True)
+class Run:
+    ingested: Ingested
+    forged: Forged
+    protocols: Protocols
+    trained: list[Trained]
+    contact_sheet: Path
+    skipped: dict[str, str]  # what each method that did not run lacks
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.ingested.failed or self.forged.failed or not self.protocols.counts)
+
+
+def run(
+    source: Path | str | Recipe,
+    dataset: Path | str | None = None,
+    *,
+    manifests: Path | str | None = None,
+    faces: str | None = None,
+    victims: Sequence[str] = (),
+    workers: int | None = None,
+    device: str = "auto",
+    caption: str = "",
+    report: Callable[[StageResult], None] = lambda result: None,
+) -> Run:
+    """Build from a folder or a recipe. Arguments override the recipe, and `report` hears of each stage."""
+    recipe = source if isinstance(source, Recipe) else _recipe_for(Path(source))
+    changes = {
+        "dataset": Path(dataset or recipe.dataset),
+        "manifests": Path(manifests or recipe.manifests),
+        "ingest": recipe.ingest.model_copy(update={"faces": faces or recipe.ingest.faces}),
+        "forge": recipe.forge.model_copy(update={"victims": list(victims or recipe.forge.victims)}),
+    }
+    recipe = recipe.model_copy(update=changes)
+    device = resolve_device(device)
+    recipe.check()
+    report(ingested := ingest(recipe.source, recipe.dataset, workers=workers, **recipe.ingest.model_dump()))
+    methods, skipped = recipe.forge.methods, {}
+    if methods is None:
+        infos = describe_methods(Dataset(recipe.dataset).settings().faces, bool(recipe.forge.victims))
+        methods = [info.name for info in infos if not info.lacks]
+        skipped = {info.name: f"needs {info.lacks}" for info in infos if info.lacks}
+        skipped |= {
+            name: "not in this release" for name in registry.PAPER if name not in (*methods, *skipped)
+        }
+    options = recipe.forge.model_dump(exclude={"methods"})
+    report(forged := forge(methods, recipe.dataset, workers=workers, device=device, **options))
+    report(
+        written := protocols(
+            recipe.dataset, recipe.manifests, workers=workers, **recipe.protocols.model_dump()
+        )
+    )
+    release_workers()
+    sheet = contact_sheet(recipe.dataset, caption=caption)
+    training = recipe.train.model_dump(exclude={"protocols"})
+    trained = [
+        train_detector(
+            name,
+            recipe.manifests,
+            recipe.runs / run_name(name, recipe.train.model),
+            device=device,
+            **training,
+        )
+        for name in (written.counts if recipe.train.protocols is None else recipe.train.protocols)
+    ]
+    return Run(ingested, forged, written, trained, sheet, skipped)
+
+
+def _recipe_for(path: Path) -> Recipe:
+    if path.is_dir():
+        return Recipe(source=path)
+    if path.is_file() and path.suffix.lower() in (".yaml", ".yml"):
+        return read_recipe(path)
+    raise BuildError(f"{path} is neither a folder nor a YAML recipe.")

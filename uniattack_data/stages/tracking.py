@@ -1,0 +1,70 @@
+"""Tracking the videos of an ingest, each only once."""
+
+from dataclasses import replace
+from functools import partial
+
+from uniattack_data.dataset import Dataset, FacePack
+from uniattack_data.errors import reason_for
+from uniattack_data.faces import track
+from uniattack_data.faces.packs import load_models
+from uniattack_data.files import key_of
+from uniattack_data.media.decode import read_frames
+from uniattack_data.media.fingerprint import content_hash, stamp
+from uniattack_data.progress import progress
+from uniattack_data.records import Video
+from uniattack_data.runners.local import run_jobs
+
+
+def track_videos(store: Dataset, pack: FacePack, videos: list[Video], workers: int | None) -> list[Video]:
+    known = {video.video_id: video for video in store.videos() if video.status == "ok"}
+    done, pending = [], []
+    for video in videos:
+        before = known.get(video.video_id)
+        if video.status == "failed":
+            done.append(video)
+        elif before and _unchanged(store, pack, before, video):
+            done.append(replace(before, path=video.path))
+        else:
+            pending.append(video)
+    with progress("Tracking faces", len(pending)) as advance:
+        for _, tracked in run_jobs(partial(_track_video, store, pack), pending, workers, _failed):
+            done.append(tracked)
+            advance(1)
+    return done
+
+
+def _track_key(sha256: str, pack: FacePack) -> str:
+    return key_of(sha256, pack.key, track.VERSION)
+
+
+def _unchanged(store: Dataset, pack: FacePack, before: Video, video: Video) -> bool:
+    return (
+        video.path.exists()
+        and before.stamp == stamp(video.path)
+        and store.track_path(_track_key(before.sha256, pack)).exists()
+    )
+
+
+def _failed(video: Video, reason: str) -> Video:
+    return replace(video, status="failed", reason=reason)
+
+
+def _track_video(store: Dataset, pack: FacePack, video: Video) -> Video:
+    models = load_models(pack)  # a missing model is no fault of this video, so it stops the command
+    try:
+        video = replace(video, stamp=stamp(video.path), sha256=content_hash(video.path))
+        key = _track_key(video.sha256, pack)
+        if not store.track_path(key).exists():
+            store.save_track(key, track.track_face(read_frames(video.path), models))
+        found = store.track(key)
+        height, width = next(read_frames(video.path)).image.shape[:2]
+    except Exception as error:
+        return _failed(video, reason_for(error))
+    return replace(
+        video,
+        track_key=key,
+        n_frames=len(found.boxes),
+        n_faces=len(found.tracked),
+        width=width,
+        height=height,
+    )

@@ -1,0 +1,39 @@
+"""Loading published weights, with a clear error where they cannot be had."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+from typing import TYPE_CHECKING, Any
+
+from uniattack_data.errors import BuildError
+
+if TYPE_CHECKING:
+    from torch import nn
+
+
+def timm_model(name: str, pretrained: bool = True, **options: Any) -> nn.Module:
+    """Create a timm model. Missing weights are an error, never a random start."""
+    import timm
+
+    name = name.removeprefix("timm/")
+    if not timm.is_model(name):
+        raise BuildError(f"timm has no model named '{name}'.")
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    try:
+        return timm.create_model(name, pretrained=pretrained, **options)
+    except (OSError, RuntimeError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise BuildError(f"The weights of timm/{name} could not be loaded ({cause}).") from error
+
+
+def timm_config(model: nn.Module) -> dict[str, Any]:
+    """The preprocessing that the model was trained with."""
+    return vars(model)["pretrained_cfg"]
+
+
+def weights_hash(model: nn.Module) -> str:
+    digest = hashlib.sha256()
+    for _, tensor in sorted(model.state_dict().items()):
+        digest.update(tensor.cpu().contiguous().numpy().tobytes())
+    return digest.hexdigest()
