@@ -52,6 +52,6 @@ def add_beard(picture: Array, canvas: Canvas, person: Person) -> Array:
     roots = rng.uniform((-44, 0), (44, 76), (BEARD_HAIRS, 2))
     lean = rng.normal((0, 1), 0.35, roots.shape) * (0.3 + 2.2 * person.beard)
     hairs = canvas.strokes(np.stack([roots, roots + lean], axis=1), tones=4)
-    cover = growth * (0.07 + 0.6 * person.beard + (0.05 + 0.45 * person.beard) * hairs)
-    colour = rgb(person.hair) * (0.65 + 0.3 * hairs) * (1 - 0.4 * ramp(y - person.chin_y, -14, 0))
+    cover = growth * (0.05 + 0.7 * person.beard + (0.05 + 0.45 * person.beard) * hairs)
+    colour = rgb(person.hair) * (0.4 + 0.55 * hairs) * (1 - 0.4 * ramp(y - person.chin_y, -14, 0))
     return mix(picture, colour, np.minimum(cover, 0.94))

@@ -4,7 +4,7 @@ import numpy as np
 
 from .canvas import Array, Canvas, bell, ramp, rgb, spline, to_layer
 from .lighting import Light
-from .relief import CROWN_Y
+from .relief import CROWN_Y, skull
 from .traits import Person
 
 VOLUME = {"shaved": 0.6, "cropped": 4.0, "parted": 7.0, "curly": 10.0, "tied": 4.0, "bob": 8.0, "long": 8.0}
@@ -19,7 +19,7 @@ def _guides(person: Person, side: int) -> tuple[Array, Array]:
     parting = person.parting_x * side * combed
     top = CROWN_Y - 0.7 * volume
     outer = [(parting * 0.8, top + 1.2 * combed), (parting * 0.4 + 14, top - 1)]
-    outer += [(width * 0.84 + volume * 0.7, top + 11), (width + volume * 0.8, -26)]
+    outer += [(width * 0.8 + volume * 0.7, top + 13), (width + volume * 0.8, -26)]
     if end := ENDS_Y.get(person.hair_style):
         sweep = max(0.0, -parting) * 0.5
         inner = [(parting, line), (parting * 0.5 + 12, line + 2 + sweep * 0.6), (width - 10, -24 + sweep)]
@@ -29,7 +29,7 @@ def _guides(person: Person, side: int) -> tuple[Array, Array]:
         temple = line + 3 - 6 * person.age * person.masculinity + 7 * (person.masculinity < 0.5)
         sweep = max(0.0, -parting) * 0.35
         inner = [(parting, line), (parting * 0.5 + 12, line + sweep), (width - 11, temple + sweep)]
-        inner += [(width - 8, -24), (width - 3, -12), (width - 2.5, -2), (width - 1, 9)]
+        inner += [(width - 5.5, -24), (width - 2.5, -12), (width - 2.5, -2), (width - 1, 9)]
         puff = volume * (0.9 if person.hair_style == "curly" else 0.45)
         outer += [(width + puff + 1, -11), (width + puff, -2), (width + 0.6, 3)]
     return spline(inner, GUIDE_POINTS) * (side, 1), spline(outer, GUIDE_POINTS) * (side, 1)
@@ -42,6 +42,8 @@ def _combed(person: Person, inner: Array, outer: Array, count: int, rng: np.rand
     drift = rng.normal(0, 0.07, across.shape) * along + 0.03 * np.sin(along * 7 + across * 40)
     strands = inner + (outer - inner) * (across + drift)
     wave = np.sin(along * rng.uniform(14, 22) + across * 3) * along * person.hair_wave**2
+    stray = np.clip(0.3 * rng.normal(0, 1, (count, 1, 2)) ** 3, -1.8, 1.8)
+    strands += stray * np.sin(along * 9 + across * 90)
     strands[..., :1] += wave * (3.0 if person.hair_style in ENDS_Y else 0.8)
     # Only part of each strand shows before it dives under its neighbours.
     shown = rng.integers(-5, GUIDE_POINTS - 6, (count, 1)) + np.arange(12)
@@ -50,7 +52,7 @@ def _combed(person: Person, inner: Array, outer: Array, count: int, rng: np.rand
 
 def _tufts(person: Person, inner: Array, outer: Array, count: int, rng: np.random.Generator) -> Array:
     """Short hairs, straight or coiled, rooted between the guides."""
-    along = rng.random((count, 1)) ** 1.4 * (GUIDE_POINTS - 1.01)
+    along = rng.beta(1.15, 1.5, (count, 1)) * (GUIDE_POINTS - 1.01)
     step, rest = along[:, 0].astype(int), along % 1
     low, high = (guide[step] * (1 - rest) + guide[step + 1] * rest for guide in (inner, outer))
     roots = low + (high - low) * rng.random((count, 1))
@@ -80,16 +82,18 @@ def paint_hair(canvas: Canvas, person: Person, light: Light) -> Array:
         ramp(canvas.blur(mass, 1.6), 0.25, 0.9), canvas.blur(np.minimum(strands * 1.5, 0.8), 0.4)
     )
     if person.hair_style == "shaved":
-        alpha *= 0.3 + 0.4 * (1 - person.age) + 0.15 * strands
+        scalp, _ = skull(canvas, person)
+        alpha = scalp * ramp(depth, 0.1, 0.8) * (0.7 - 0.4 * person.age + 0.2 * strands)
     alpha *= ramp(canvas.y + 6 * strands, 104, 88)
 
     locks = canvas.blur(strands, 1.0)
     ring = np.hypot(canvas.x * 0.9 - light.x * 10, canvas.y + 14) + 14 * (locks - 0.5)
     sheen = bell(ring - 38, 6) * ramp(canvas.y, 5, -30) * (0.4 if short else 1.0)
     sheen += 0.35 * bell(canvas.y - 35 + 25 * locks, 14)
-    exposure = 0.45 + 0.3 * depth + light.x * canvas.x / 200 - 0.18 * ramp(canvas.y, -40, 30)
+    exposure = 0.36 + 0.3 * depth + light.x * canvas.x / 200 - 0.18 * ramp(canvas.y, -40, 30)
     picture = rgb(person.hair) * exposure * (0.6 + 0.6 * strands + 0.7 * locks)
-    picture += (rgb(person.hair) * 0.35 + 0.14) * strands * (sheen + 0.15)
+    picture *= 1 + (0.09 if short else 0.04) * canvas.noise(rng, 4)
+    picture += (rgb(person.hair) * 0.35 + 0.11) * strands * (sheen + 0.08)
 
     shadow = canvas.shift(depth, -2 * light.x, 2) * min(0.6, VOLUME[person.hair_style] / 12)
     shadow *= ramp(np.hypot(canvas.x / person.face_half_width, (canvas.y - 2) / 62), 1.02, 0.92)

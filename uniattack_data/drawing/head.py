@@ -17,6 +17,19 @@ from .traits import Person
 JAW_TRAVEL = 0.4  # how far the chin drops for each unit of gap between the lips
 
 
+def _individual_grid(canvas: Canvas, person: Person) -> tuple[Array, Array]:
+    """Pixel rows and columns, gently bent so that no two people share the curve of a lid, nose or lip."""
+    rng = np.random.default_rng([person.texture_seed, 11])
+    rows, columns = np.indices(canvas.shape, dtype=np.float32)
+    down, right = (0.46 * canvas.noise(rng, 20) + 0.14 * canvas.noise(rng, 9) for _ in range(2))
+    # Faces are nearly symmetric. Eye and mouth centres move less, to keep irises round and teeth level.
+    calm = 0.6 * canvas.pair(person.eye_x, 0, 7, 5) + 0.6 * canvas.blob(0, person.mouth_y, 16, 6)
+    strength = canvas.scale * canvas.blob(0, 18, 52, 62) * (1 - calm)
+    return rows + strength * (down + 0.85 * down[:, ::-1]), columns + strength * (
+        right - 0.85 * right[:, ::-1]
+    )
+
+
 class Head:
     def __init__(self, person: Person, light: Light, scale: float) -> None:
         self.canvas = canvas = Canvas.covering(66, -80, 108, scale)
@@ -34,7 +47,7 @@ class Head:
         self._depth = 34 * canvas.blob(0, 14, 40, 62) + 10 * canvas.blob(0, person.nose_y - 2, 8, 11)
         self._jaw = ramp(canvas.y, person.mouth_y - 10, person.mouth_y + 14) * ramp(np.abs(canvas.x), 48, 14)
         self._jaw *= ramp(canvas.y, 106, person.chin_y + 4)
-        self._rows, self._columns = np.indices(canvas.shape, dtype=np.float32)
+        self._rows, self._columns = _individual_grid(canvas, person)
         eye, mouth, mouth_y = person.eye_x, person.mouth_half_width, person.mouth_y
         points = [(-eye, 0), (eye, 0), (0, person.nose_y), (-mouth, mouth_y), (mouth, mouth_y)]
         self._landmarks = (np.array(points) - canvas.origin) * scale
@@ -59,7 +72,7 @@ class Head:
         source = cv2.merge([self._columns - right, self._rows - down])
         # The map runs from destination to source, so iterate to find where each point ends up.
         points = self._landmarks
-        for _ in range(3):
+        for _ in range(4):
             lookup = points.astype(np.float32)[None]
             points = points + self._landmarks - cv2.remap(source, lookup, None, cv2.INTER_LINEAR)[0]
         return source, points

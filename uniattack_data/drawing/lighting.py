@@ -19,7 +19,7 @@ class Light:
 
     @classmethod
     def random(cls, rng: np.random.Generator) -> "Light":
-        return cls(rng.uniform(-0.7, 0.7), rng.uniform(-0.7, -0.35), rng.uniform(-0.04, 0.04))
+        return cls(rng.uniform(-0.85, 0.85), rng.uniform(-0.55, -0.25), rng.uniform(-0.035, 0.02))
 
     def shade(self, canvas: Canvas, height: Array) -> tuple[Array, Array]:
         """Return the factor for a surface's colour, and its gloss."""
@@ -30,12 +30,12 @@ class Light:
             return np.maximum((1 - x * slope_x - y * slope_y) * frontal / (1 + x * x + y * y) ** 0.5, 0)
 
         lit = 1 - 0.6 * self._shadow(canvas, height)
-        openness = 1 - np.clip(0.2 * (canvas.blur(height, 3.5) - height), 0, 0.6)
-        ambient = 0.07 + 0.17 * frontal + 0.13 * facing(-2 * self.x, 0.2)
-        energy = (0.78 * facing(self.x, self.y) * lit + ambient) * openness
+        openness = 1 - np.clip(0.15 * (canvas.blur(height, 3.5) - height), 0, 0.5)
+        ambient = 0.1 + 0.17 * frontal + 0.13 * facing(-2 * self.x, 0.2)
+        energy = (0.72 * facing(self.x, self.y) * lit + ambient) * openness
         scattered = np.stack([canvas.blur(energy, radius) for radius in SCATTER_RADII])
         # The exponents encode for display, and leave shadows warm rather than grey.
-        diffuse = scattered ** rgb((0.54, 0.63, 0.67)) * rgb((1 + self.warmth, 1, 1 - self.warmth))
+        diffuse = scattered ** rgb((0.55, 0.61, 0.63)) * rgb((1 + self.warmth, 1, 1 - self.warmth))
         return diffuse, np.exp(26 * (np.maximum(facing(self.x * 0.45, self.y * 0.45), 0.3) - 1)) * lit
 
     def _shadow(self, canvas: Canvas, height: Array) -> Array:

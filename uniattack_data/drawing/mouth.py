@@ -27,7 +27,7 @@ class Mouth:
 
         gaps = np.sum([bell(np.abs(x) - edge, 0.4) for edge in TOOTH_EDGES], axis=0)
         teeth = self._canvas.inside(person.mouth_y + 1.6 + 2 * person.smile - 0.008 * x * x - 0.4 * gaps - y)
-        enamel = rgb((0.86, 0.82, 0.74)) * (1 - 0.25 * gaps) * bell(x, reach * 0.85)
+        enamel = rgb((0.8, 0.75, 0.67)) * (1 - 0.25 * gaps) * bell(x, reach * 0.85)
         tongue = rgb((0.36, 0.14, 0.14)) * self._canvas.blob(0, person.mouth_y + 7, 8, 3)
         self._interior = mix(rgb((0.11, 0.04, 0.04)) + tongue, enamel, teeth)
 

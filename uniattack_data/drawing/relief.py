@@ -16,7 +16,7 @@ def skull(canvas: Canvas, person: Person) -> tuple[Array, Array]:
     up = np.clip((y - WIDEST_Y) / (CROWN_Y - WIDEST_Y), 0, 1.5)
     half_width = person.face_half_width * (1 - person.jaw_taper * down**2) + 1.2 * bell(y - 9, 12)
     across = np.square(x / half_width)
-    outward = across + down**person.jaw_squareness + up**3
+    outward = across + down**person.jaw_squareness + up**2.7
     slope_y, slope_x = np.gradient(outward, 1 / canvas.scale)
     coverage = canvas.inside((1 - outward) / (np.hypot(slope_x, slope_y) + 1e-4), 0.4)
     # A face is flatter than the ellipsoid with the same outline, and the chin juts out before it turns.
@@ -28,9 +28,9 @@ def lip_lines(x: Array, person: Person) -> tuple[Array, Array, Array]:
     """Return the y of the top of the closed lips, of their seam and of their bottom."""
     across = x / person.mouth_half_width
     fullness = np.clip(1 - across**2, 0, 1)
-    seam = person.mouth_y + (2.6 * person.smile - 0.7) * fullness + 0.5 * bell(x, 2.6)
-    seam -= 0.35 * bell(np.abs(x) - 5, 3)
-    top = seam - person.upper_lip * fullness * (1.08 - 0.16 * bell(x, 2.0))
+    seam = person.mouth_y + (2.5 * person.smile + 0.1) * fullness + 0.7 * person.cupids_bow * bell(x, 2.6)
+    seam -= 0.5 * person.cupids_bow * bell(np.abs(x) - 5, 3)
+    top = seam - person.upper_lip * fullness * (1.08 - 0.3 * person.cupids_bow * bell(x, 2.0))
     return top, seam, seam + person.lower_lip * fullness**0.85
 
 
@@ -47,12 +47,14 @@ def nose(canvas: Canvas, person: Person) -> Array:
     x, y = canvas.x, canvas.y
     tip_y, radius = person.nose_y + person.nose_droop, person.nose_tip_radius
     along = np.clip((y + 4) / (tip_y + 4), 0, 1)
-    root = 1 + 3.5 * person.nose_bridge
-    rise = (root + (10 - root) * along**1.2) * ramp(y, -14, 0) * ramp(y, tip_y + 6.5, tip_y - 1)
-    ridge = rise * bell(x, 5.4 - 1.4 * person.nose_bridge + along * (radius - 2.2))
+    root = 0.3 + 5 * person.nose_bridge
+    rise = (
+        (root + (person.nose_projection - root) * along**1.2) * ramp(y, -14, 0) * ramp(y, tip_y + 7.5, tip_y)
+    )
+    ridge = rise * bell(x, 6.2 - 1.6 * person.nose_bridge + along * (radius - 2.2))
     tip = 2.6 * canvas.blob(0, tip_y - 0.5, radius, radius * 0.85)
-    wings = 5.5 * np.clip(1 - nose_wings(canvas, person), 0, 1) ** 0.7
-    return np.cbrt((ridge + tip) ** 3 + wings**3 + 1e-6) + 2.5 * canvas.blob(0, tip_y - 4, 12, 11)
+    wings = 4.4 * ramp(nose_wings(canvas, person), 1.5, -0.2)
+    return np.hypot(ridge + tip, wings) + 2.5 * canvas.blob(0, tip_y - 4, 12, 11)
 
 
 def nose_wings(canvas: Canvas, person: Person) -> Array:
@@ -91,4 +93,4 @@ def features(canvas: Canvas, person: Person) -> Array:
     height += 1.1 * strength * np.tanh(outside / 1.8) * bell(outside, 8)
     # Nobody is an average: lumps, mostly mirrored, make each bone structure its own.
     lumps = canvas.noise(rng, 11)
-    return height + 0.3 * lumps + 0.22 * lumps[:, ::-1]
+    return height + 0.24 * lumps + 0.2 * lumps[:, ::-1]

@@ -15,10 +15,10 @@ def paint_room(size: tuple[int, int], light: Light, rng: np.random.Generator) ->
     """Return an opaque RGBA background of (width, height) `size`."""
 
     def colour(saturation: float, low: float, high: float) -> tuple[float, float, float]:
-        hue = rng.normal(0.09, 0.04) if rng.random() < 0.6 else rng.random()
+        hue = rng.normal(0.09, 0.04) if rng.random() < 0.75 else rng.random()
         return colorsys.hsv_to_rgb(hue % 1, rng.uniform(0.04, saturation), rng.uniform(low, high))
 
-    sketch = np.full((SKETCH_SIZE, SKETCH_SIZE, 3), colour(0.25, 0.5, 0.85), np.float32)
+    sketch = np.full((SKETCH_SIZE, SKETCH_SIZE, 3), colour(0.2, 0.5, 0.85), np.float32)
 
     def box(left: int, top: int, width: int, height: int, fill: tuple[float, float, float]) -> None:
         cv2.rectangle(sketch, (left, top), (left + width, top + height), fill, cv2.FILLED)
@@ -41,7 +41,7 @@ def paint_room(size: tuple[int, int], light: Light, rng: np.random.Generator) ->
             box(left + 7, top + 7, 18, 28, colour(0.6, 0.3, 0.7))
         else:  # a pot plant
             for x, y, angle, green in rng.normal((left + 18, top + 56, 90, 0.36), (9, 17, 45, 0.08), (45, 4)):
-                leaf = (green * 0.6, green, green * 0.45)
+                leaf = (green * 0.72, green * 0.95, green * 0.55)
                 cv2.ellipse(sketch, (int(x), int(y)), (7, 3), angle, 0, 360, leaf, cv2.FILLED)
 
     y, x = np.mgrid[-1 : 1 : SKETCH_SIZE * 1j, -1 : 1 : SKETCH_SIZE * 1j]

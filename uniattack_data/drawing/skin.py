@@ -65,16 +65,16 @@ def _add_lips(colour: Array, canvas: Canvas, person: Person, rng: np.random.Gene
     lips *= canvas.inside(person.mouth_half_width - np.abs(canvas.x), 1.5)
     lips *= 1 + 0.1 * canvas.noise(rng, 0.8, 5)
     rouge = person.make_up**2
-    tint(colour, (0.91 - 0.05 * person.darkness, 0.71 - 0.17 * rouge, 0.79 - 0.1 * rouge), lips)
+    tint(colour, (0.91 - 0.05 * person.darkness, 0.73 - 0.15 * rouge, 0.78 - 0.1 * rouge), lips)
     inner = lips * bell(canvas.y - seam - 2, 2) * person.darkness
-    tint(colour, (1.3, 1.18, 1.25), inner)
+    tint(colour, (1.2, 1.1, 1.14), inner)
     return lips
 
 
 def _add_openings(picture: Array, canvas: Canvas, person: Person) -> None:
     side = np.abs(canvas.x)
     across = side - person.nose_half_width * 0.5
-    down = canvas.y - person.nose_y - 3.9 - 0.3 * person.nose_droop + 0.16 * across
+    down = canvas.y - person.nose_y - 3.9 - 0.3 * person.nose_droop + person.nostril_tilt * across
     nostrils = (across / (person.nose_half_width * 0.25)) ** 2 + (down / (1.3 - 0.3 * person.nose_droop)) ** 2
     tint(picture, (0.33, 0.24, 0.24), ramp(nostrils, 1.8, 0.2))
     _, seam, _ = lip_lines(canvas.x, person)
