@@ -20,7 +20,7 @@ import uniattack_data as uad
 from uniattack_data.faces.packs import find_pack, load_models
 from uniattack_data.faces.track import track_face
 from uniattack_data.media.decode import read_frames
-from uniattack_data.media.encode import LOSSLESS_OPTIONS
+from uniattack_data.media.encode import LOSSLESS
 
 FURTHER_METHODS = ("self-blend", "sim-print", "sim-replay")
 
@@ -39,11 +39,12 @@ def free_swapper() -> Any:
 
 def usual_loop(app: Any, clips: list[Path], out: Path) -> None:
     swapper = free_swapper()
+    encoder, layout, options = LOSSLESS
     for clip in clips:
         with av.open(clip) as source, av.open(out, "w") as sink:
             video = source.streams.video[0]
-            stream = sink.add_stream("libx264rgb", rate=video.average_rate, options=dict(LOSSLESS_OPTIONS))
-            stream.width, stream.height, stream.pix_fmt = video.width, video.height, "bgr24"
+            stream = sink.add_stream(encoder, rate=video.average_rate, options=dict(options))
+            stream.width, stream.height, stream.pix_fmt = video.width, video.height, layout
             for frame in source.decode(video):
                 image = frame.to_ndarray(format="bgr24")
                 for face in app.get(image)[:1]:
@@ -72,7 +73,7 @@ def tracking(app: Any, clips: list[Path], pack: Path) -> None:
 def forging(app: Any, clips: list[Path], pack: Path, work: Path) -> None:
     source = link_source(clips, work / "source")
     frames = sum(1 for clip in clips for _ in read_frames(clip))
-    peer = seconds(usual_loop, app, clips, work / "peer.mp4")
+    peer = seconds(usual_loop, app, clips, work / "peer.mov")
 
     def row(name: str, by_command: float, by_api: float) -> None:
         cells = (f"{1e3 * time / frames:.1f} | {peer / time:.1f}x" for time in (by_command, by_api))
@@ -83,9 +84,17 @@ def forging(app: Any, clips: list[Path], pack: Path, work: Path) -> None:
     api = work / "api"
     first = command("ingest", source, "--faces", pack, cwd=work)[0]
     first += command("forge", "--method", "landmark-swap", cwd=work)[0]
-    row("ingest, live and landmark-swap", first, seconds(uad.ingest, source, api, faces=str(pack)) + seconds(uad.forge, "landmark-swap", api))
+    row(
+        "ingest, live and landmark-swap",
+        first,
+        seconds(uad.ingest, source, api, faces=str(pack)) + seconds(uad.forge, "landmark-swap", api),
+    )
     for method in FURTHER_METHODS:
-        row(f"{method}, added later", command("forge", "--method", method, cwd=work)[0], seconds(uad.forge, method, api))
+        row(
+            f"{method}, added later",
+            command("forge", "--method", method, cwd=work)[0],
+            seconds(uad.forge, method, api),
+        )
     for dataset in (work / "dataset", api):
         for method in FURTHER_METHODS:
             shutil.rmtree(dataset / "samples" / method)

@@ -17,7 +17,9 @@ def equal_error(labels: Array, scores: Array) -> tuple[float, float]:
     if not np.isfinite(scores).all():
         raise BuildError("Some scores are not finite numbers.")
     distinct = np.unique(scores)
-    thresholds: Array = np.r_[distinct[0], (distinct[:-1] + distinct[1:]) / 2, np.nextafter(distinct[-1], np.inf)]
+    thresholds: Array = np.r_[
+        distinct[0], (distinct[:-1] + distinct[1:]) / 2, np.nextafter(distinct[-1], np.inf)
+    ]
     missed = np.searchsorted(attacks, thresholds)
     flagged = live.size - np.searchsorted(live, thresholds)
     # Whole numbers, so that ties are exact. The lowest tied threshold wins: it misses fewest attacks.

@@ -56,9 +56,7 @@ def stage(result: StageResult) -> None:
 def ingested(result: Ingested) -> None:
     total = len(result.videos)
     frames, faces = (sum(getattr(video, name) for video in result.videos) for name in ("n_frames", "n_faces"))
-    say(
-        f"Ingested {total - len(result.failed)} of {total} videos with {result.faces}."
-    )
+    say(f"Ingested {total - len(result.failed)} of {total} videos with {result.faces}.")
     say(f"Frames with the face: {faces:,} of {frames:,}. {_splits(result.subjects)}")
     for note in result.notes:
         say(note)
@@ -98,9 +96,7 @@ def trained(results: Sequence[Trained]) -> None:
         remarks |= {name: _remark(r["simulated"], r["victim"]) for name, r in metrics["per_method"].items()}
     _table(["test, in %", *map(str.upper, RATES)], rows)
     say(" ".join(f"{name}: {remark}." for name, remark in remarks.items() if remark))
-    say(
-        "Controls are live faces blended back untouched: well above BPCER, resampling was learned."
-    )
+    say("Controls are live faces blended back untouched: well above BPCER, resampling was learned.")
 
 
 def ran(result: Run) -> None:

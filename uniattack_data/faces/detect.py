@@ -1,5 +1,6 @@
 """The two face detectors, behind one signature. Both take pictures already brought to a small size."""
 
+from functools import lru_cache
 from typing import Protocol
 
 import cv2
@@ -7,7 +8,7 @@ import numpy as np
 
 from uniattack_data.dataset import ModelFile
 from uniattack_data.faces.onnx_files import open_session
-from uniattack_data.records import Face, Image
+from uniattack_data.records import Array, Face, Image
 
 
 class Detector(Protocol):
@@ -18,25 +19,48 @@ class Detector(Protocol):
 
 
 class Scrfd:
+    """Runs the pack's ONNX file directly: importing insightface would add over a second to every worker."""
+
     window_size = 128
     THRESHOLD = 0.5
-    STRIDE = 32
+    DUPLICATE_OVERLAP = 0.4
+    SIZE_STEP = 32
 
     def __init__(self, file: ModelFile) -> None:
-        session = open_session(file)
-        from insightface.model_zoo.scrfd import SCRFD
-
-        self._model = SCRFD(file.path, session=session, static_shape_sessions=False)
+        self._session = open_session(file)
+        self._input = self._session.get_inputs()[0].name
 
     def __call__(self, image: Image, min_face: int) -> list[Face]:
-        height, width = image.shape[:2]
-        padded = cv2.copyMakeBorder(
-            image, 0, -height % self.STRIDE, 0, -width % self.STRIDE, cv2.BORDER_CONSTANT
+        bottom, right = (-side % self.SIZE_STEP for side in image.shape[:2])
+        padded = cv2.copyMakeBorder(image, 0, bottom, 0, right, cv2.BORDER_CONSTANT)
+        outputs = self._session.run(
+            None, {self._input: cv2.dnn.blobFromImage(padded, 1 / 128, mean=(127.5,) * 3)}
         )
-        boxes, landmarks = self._model.detect(
-            cv2.cvtColor(padded, cv2.COLOR_RGB2BGR), padded.shape[1::-1], det_thresh=self.THRESHOLD
+        levels = len(outputs) // 3
+        scores, sides, offsets = (
+            np.concatenate([output.reshape(-1, width) for output in outputs[start : start + levels]])
+            for start, width in ((0, 1), (levels, 4), (2 * levels, 10))
         )
-        return [Face(box[:4], points) for box, points in zip(boxes, landmarks, strict=True)]
+        hits = np.flatnonzero(scores >= self.THRESHOLD)
+        anchors = _anchors(padded.shape[0], padded.shape[1], levels)[hits]
+        centres, strides = anchors[:, :2], anchors[:, 2:]
+        boxes = np.c_[centres - strides * sides[hits, :2], centres + strides * sides[hits, 2:]]
+        landmarks = centres[:, None] + (strides * offsets[hits]).reshape(-1, 5, 2)
+        rectangles = np.c_[boxes[:, :2], boxes[:, 2:] - boxes[:, :2]].tolist()
+        kept = cv2.dnn.NMSBoxes(rectangles, scores[hits, 0].tolist(), 0, self.DUPLICATE_OVERLAP)
+        return [Face(boxes[index], landmarks[index]) for index in kept]
+
+
+@lru_cache(maxsize=64)
+def _anchors(height: int, width: int, levels: int) -> Array:
+    """The x, y and stride behind each row of SCRFD's outputs."""
+    grids = [
+        np.stack(np.meshgrid(range(0, width - s + 1, s), range(0, height - s + 1, s), [s]), axis=-1).reshape(
+            -1, 3
+        )
+        for s in (8, 16, 32, 64, 128)[:levels]
+    ]
+    return np.concatenate(grids).repeat(2 if levels == 3 else 1, axis=0).astype(np.float32)
 
 
 class Mtcnn:

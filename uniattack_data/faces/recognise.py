@@ -1,7 +1,8 @@
 """Face embeddings from an ONNX recogniser with ArcFace's contract."""
 
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 
@@ -20,16 +21,19 @@ KNOWN_THRESHOLDS = {
 
 class Recogniser:
     def __init__(self, file: ModelFile) -> None:
-        session = open_session(file)
-        from insightface.model_zoo.arcface_onnx import ArcFaceONNX
-
-        self._model = ArcFaceONNX(file.path, session=session)
-        self.mean: float = self._model.input_mean
-        self.std: float = self._model.input_std
+        self._file = file
         self.threshold = KNOWN_THRESHOLDS.get(file.sha256)
 
+    @cached_property
+    def model(self) -> Any:
+        """Loaded on first use, which most tracks and edits never reach."""
+        session = open_session(self._file)
+        from insightface.model_zoo.arcface_onnx import ArcFaceONNX
+
+        return ArcFaceONNX(self._file.path, session=session)
+
     def embed(self, crop: Image) -> Array:
-        return _unit(self._model.get_feat(np.ascontiguousarray(crop[..., ::-1]))[0])
+        return _unit(self.model.get_feat(np.ascontiguousarray(crop[..., ::-1]))[0])
 
     def enrol(self, crops: Iterable[Image]) -> Array:
         return _unit(np.mean([self.embed(crop) for crop in crops], axis=0))

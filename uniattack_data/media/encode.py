@@ -11,13 +11,17 @@ from uniattack_data.media.decode import Frame, is_still
 from uniattack_data.media.images import png_bytes
 from uniattack_data.records import Array, Codec
 
-LOSSLESS_OPTIONS = {"qp": "0", "preset": "ultrafast"}
+# Written and read back two to three times faster than lossless x264 or FFV1, which every frame pays for.
+LOSSLESS = ("magicyuv", "gbrp", {"pred": "gradient"})
+# Both containers keep the source's time base. Matroska would round it to milliseconds.
+SUFFIXES: dict[Codec, str] = {"lossless": ".mov", "h264": ".mp4"}
+MASK_SUFFIX = ".mkv"
 H264_OPTIONS = {"crf": "18", "preset": "veryfast"}
 BT601 = 6  # AVCOL_SPC_SMPTE170M: also what readers that ignore the tag assume
 
 
 class Writer:
-    """Encodes frames with the source's timing: an MP4 file, or a PNG for a still. Grey frames are masks."""
+    """Encodes frames with the source's timing, or a PNG for a still. Grey frames are masks."""
 
     def __init__(self, path: Path, codec: Codec = "lossless") -> None:
         self.path, self._codec = path, codec
@@ -35,7 +39,9 @@ class Writer:
         if self._stream is None:
             self._stream, self._first_pts = self._add_stream(pixels, source), source.pts
         frame = av.VideoFrame.from_numpy_buffer(pixels, format="rgb24" if pixels.ndim == 3 else "gray")
-        if self._stream.pix_fmt != frame.format.name:
+        if self._stream.pix_fmt == "gbrp":
+            frame = self._reformatter.reformat(frame, format="gbrp", threads=1)
+        elif pixels.ndim == 3:
             frame = self._reformatter.reformat(
                 frame,
                 format=self._stream.pix_fmt,
@@ -61,10 +67,11 @@ class Writer:
     def _add_stream(self, pixels: Array, source: Frame) -> av.VideoStream:
         assert self._container is not None
         height, width = pixels.shape[:2]
+        options: dict[str, str]
         if pixels.ndim == 2:
             encoder, layout, options = "ffv1", "gray", {}
         elif self._codec == "lossless":
-            encoder, layout, options = "libx264rgb", "rgb24", LOSSLESS_OPTIONS
+            encoder, layout, options = LOSSLESS
         else:
             encoder, options = "libx264", H264_OPTIONS
             layout = "yuv444p" if height % 2 or width % 2 else "yuv420p"  # 4:2:0 refuses odd sizes

@@ -51,7 +51,7 @@ def _tile(sample: Sample | None) -> Image:
     tile = np.full((TILE + GAP, TILE + GAP, 3), PAPER_WHITE, np.uint8)
     if sample is not None and sample.path is not None:
         frames = verified_key_frames(sample)
-        result = frames[len(frames) // 2]
+        result = frames[len(frames) // 4]
         (image,) = read_at(sample.path, [result.pts])
         tile[:TILE, :TILE] = detector_crop(image, np.array(result.box), TILE, MARGIN)
     return tile

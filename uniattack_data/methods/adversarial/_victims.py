@@ -70,7 +70,9 @@ class Verifier(Victim):
 
     def logits(self, images: Tensor) -> Tensor:
         network = _converted(self._spec.file.path, self._device)
-        embeddings = network((255 * images - self._recogniser.mean) / self._recogniser.std)
+        embeddings = network(
+            (255 * images - self._recogniser.model.input_mean) / self._recogniser.model.input_std
+        )
         cosines = functional.normalize(embeddings) @ self._template
         return COSINE_SCALE * torch.stack([cosines, torch.full_like(cosines, self._spec.threshold)], dim=1)
 

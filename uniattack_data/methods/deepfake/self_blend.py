@@ -79,7 +79,7 @@ def _blend_mask(hull: Array, rng: np.random.Generator) -> Mask:
     grid = np.mgrid[:MASK_SIZE, :MASK_SIZE][::-1].transpose(1, 2, 0)
     drift = cv2.GaussianBlur(rng.uniform(-50, 50, grid.shape), (0, 0), 3.5 * MASK_PIXELS_PER_UNIT)
     mask = cv2.remap(
-        fill_outline(hull), (grid + drift).astype(np.float32, order='C'), None, cv2.INTER_NEAREST
+        fill_outline(hull), (grid + drift).astype(np.float32, order="C"), None, cv2.INTER_NEAREST
     )
     eroding, softening = (2 * round(r * MASK_PIXELS_PER_PAPER_PIXEL) + 1 for r in rng.integers(2, 13, 2))
     mask = cv2.erode(mask, np.ones((eroding, eroding), np.uint8))

@@ -31,11 +31,11 @@ class Written:
 
 
 class Draft:
-    def __init__(self, path: Path, renderer: Renderer, codec: Codec, keys: set[int]) -> None:
+    def __init__(self, path: Path, mask_path: Path, renderer: Renderer, codec: Codec, keys: set[int]) -> None:
         self.renderer, self._keys = renderer, keys
         self._exact = codec == "lossless" or path.suffix == ".png"
         self.video = Writer(partial_path(path), codec)
-        self.mask = Writer(partial_path(path)) if renderer.writes_mask else None
+        self.mask = Writer(partial_path(mask_path)) if renderer.writes_mask else None
         # On disk, so that memory does not grow with the clip. It has no name, so only we can have written it.
         self._log = tempfile.TemporaryFile(dir=path.parent)  # noqa: SIM115
         self._count = 0

@@ -12,6 +12,7 @@ import numpy as np
 from uniattack_data.faces.detect import Detector
 from uniattack_data.files import key_of, write_json
 from uniattack_data.media.decode import Frame
+from uniattack_data.media.encode import MASK_SUFFIX, SUFFIXES
 from uniattack_data.methods.base import Capture, Clip, Edit, Perturbation
 from uniattack_data.records import FrameResult, Sample, Track, Video
 from uniattack_data.stages.forge.adversarial import PerturbationRenderer
@@ -43,7 +44,9 @@ class Maker:
         self.wanted = set(chosen_frames(track, key_count, count)) if count else range(len(track.boxes))
         self._keys = set(key_frames(track, key_count))
         self._stem = job.dataset.sample_stem(task.sample)
-        self._suffix = ".png" if job.video.kind == "still" else ".mp4"
+        still = job.video.kind == "still"
+        self._path = self._file(".png" if still else SUFFIXES[task.sample.codec])
+        self._mask_path = self._file(".mask" + (".png" if still else MASK_SUFFIX))
         self._drafts: list[Draft] = []
         self._results: list[FrameResult] = []
         self._failures: Counter[int] = Counter()
@@ -51,7 +54,7 @@ class Maker:
 
     def begin(self) -> None:
         self._drafts.append(
-            Draft(self._file(self._suffix), self._renderer(), self.task.sample.codec, self._keys)
+            Draft(self._path, self._mask_path, self._renderer(), self.task.sample.codec, self._keys)
         )
 
     def write(self, frames: list[Frame]) -> None:
@@ -86,8 +89,8 @@ class Maker:
         )
         usable = any(result.key and result.verdict == "verified" for result in self._results)
         if not sample.checked or (usable and sample.n_verified >= LEAST_VERIFIED * sample.n_faces):
-            path = draft.video.path.replace(self._file(self._suffix))
-            mask = draft.mask.path.replace(self._file(f".mask{self._suffix}")) if draft.mask else None
+            path = draft.video.path.replace(self._path)
+            mask = draft.mask.path.replace(self._mask_path) if draft.mask else None
             sample = replace(sample, status="ok", reason="", path=path, mask=mask)
         else:
             # The pictures are not kept: in the method's folder they would pass for attacks.

@@ -1,0 +1,55 @@
+import os
+import shutil
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # the test processes already fill the cores
+
+import pytest
+from helpers import CLASSIFIER, METHODS, PACK, TALKERS, Build, needs_footage
+from hypothesis import settings
+
+import uniattack_data as uad
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def _ingested(tmp_path_factory):
+    build = Build(tmp_path_factory.mktemp("ingested"))
+    uad.draw_people(build.source, 7, frames=6, size=(161, 176), workers=1)
+    build.ingest(faces="mtcnn", key_frames=2)
+    return build
+
+
+@pytest.fixture
+def ingested(_ingested, tmp_path):
+    """Seven drawn people, tracked and not yet forged. Each test has its own copy."""
+    return _ingested.copy(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def drawn(_ingested, tmp_path_factory):
+    build = _ingested.copy(tmp_path_factory.mktemp("drawn"))
+    build.options = {"victims": [CLASSIFIER]}
+    build.forge(*METHODS, **build.options)
+    build.protocols()
+    return build
+
+
+@pytest.fixture(scope="session")
+def footage(tmp_path_factory):
+    build = Build(tmp_path_factory.mktemp("footage"))
+    for person in ("s02", "s06", "s23", "s34", "u01", "u03", "u07"):
+        shutil.copytree(TALKERS / person, build.source / person, copy_function=shutil.copyfile)
+        (build.source / person).chmod(0o755)
+    build.ingest(faces=str(PACK), key_frames=2)
+    build.options = {"frames": 4}
+    build.forge(*METHODS, **build.options)
+    build.protocols()
+    return build
+
+
+@pytest.fixture(scope="session", params=["drawn", pytest.param("footage", marks=needs_footage)])
+def build(request):
+    """A finished build, shared by tests. Copy it before changing it."""
+    return request.getfixturevalue(request.param)

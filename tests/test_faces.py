@@ -1,0 +1,131 @@
+from fractions import Fraction
+
+import cv2
+import numpy as np
+import pytest
+from helpers import PACK, TALKERS, needs_footage, pixels
+from hypothesis import given
+from hypothesis import strategies as st
+
+from uniattack_data.drawing import film, invent_person
+from uniattack_data.faces.align import ARCFACE, NATIVE_CROP, RECOGNISER_CROP, transform
+from uniattack_data.faces.blend import Region, face_mask, fit_mask, mix
+from uniattack_data.faces.locate import overlap
+from uniattack_data.faces.packs import find_pack, load_models
+from uniattack_data.faces.smooth import smooth
+from uniattack_data.faces.track import track_face
+from uniattack_data.media.decode import Frame
+from uniattack_data.records import Track
+from uniattack_data.stages.forge.selection import chosen_frames, key_frames
+
+
+@pytest.fixture(params=["mtcnn", pytest.param(str(PACK), marks=needs_footage, id="testpack")])
+def models(request):
+    return load_models(find_pack(request.param))
+
+
+def track(images, models):
+    frames = (Frame(i, np.ascontiguousarray(image), i, 1, Fraction(1, 25)) for i, image in enumerate(images))
+    return track_face(frames, models)
+
+
+def clip(person, count, size=160):
+    return [shot.image for shot in film(invent_person(person), count, (size, size))]
+
+
+def test_frames_without_a_face_are_gaps(models):
+    images = clip(0, 10)
+    for index in (0, 4, 5):
+        images[index] = np.full_like(images[0], 90)
+    assert track(images, models).tracked.tolist() == [1, 2, 3, 6, 7, 8, 9]
+
+
+def test_one_person_is_followed_when_another_appears(models):
+    own, other = clip(1, 12), clip(3, 12, 220)
+    scenes = np.full((12, 220, 400, 3), 90, np.uint8)
+    scenes[:6, :160, :160] = own[:6]
+    scenes[2:6, :, 180:] = other[2:6]  # a larger face arrives
+    scenes[6:9, :160, :160] = clip(3, 3)  # then takes the subject's place
+    scenes[9:, :, :220], scenes[9:, :160, 240:] = other[9:], own[9:]  # who returns on the other side
+    found = track(scenes, models)
+    assert found.tracked.tolist() == [0, 1, 2, 3, 4, 5, 9, 10, 11]
+    assert (found.boxes[:6, 2] < 160).all()
+    assert (found.boxes[9:, 0] > 240).all()
+
+
+def test_smoothing_removes_jitter_without_lag():
+    time = np.arange(100.0)
+    truth = (40 * np.sin(time / 8) + 3 * time)[:, None]
+    noisy = truth + np.random.default_rng(0).normal(0, 1, truth.shape)
+    smoothed = smooth(noisy, np.full(100, 200.0), 25)
+    assert (smoothed - truth).std() < 0.65 * (noisy - truth).std()
+    assert abs((smoothed - truth).mean()) < 0.3  # a lag of one frame would give 3
+
+
+def test_smoothing_does_not_smear_a_cut():
+    jump = np.repeat([0.0, 300.0], 10)[:, None]
+    assert np.abs(smooth(jump, np.full(20, 100.0), 25) - jump).max() <= 2
+
+
+@given(st.floats(0.3, 6), st.floats(-3, 3), st.floats(0.5, 1), st.integers(-20, 320), st.integers(0, 99))
+def test_a_mask_is_soft_at_any_size_pose_and_place(zoom, roll, turn, x, seed):
+    rotation = zoom * np.array([[np.cos(roll), -np.sin(roll)], [np.sin(roll), np.cos(roll)]])
+    landmarks = (ARCFACE - (56, 70)) * (turn, 1) @ rotation + (x, 150)
+    crop = NATIVE_CROP.sized_for(landmarks[None])
+    matrix = crop.matrix(landmarks)
+    mask = fit_mask(face_mask(), crop, transform(landmarks, matrix))
+    assert not (mask[[0, -1]].any() or mask[:, [0, -1]].any())
+    image = np.random.default_rng(seed).integers(256, size=(300, 300, 3), dtype=np.uint8)
+    region = Region.of(mask, matrix, image.shape)
+    forged = region.placed(region.blended(image, 255 - crop.cut(image, matrix)), image)
+    whole = region.placed(region.mask, np.zeros((300, 300), np.uint8))
+    assert np.array_equal(forged[whole == 0], image[whole == 0])
+    assert np.abs(np.diff(whole.astype(int))).max() <= 3 + 110 / (zoom * turn)
+
+
+def test_mixing_is_a_rounded_linear_blend():
+    under, over = np.random.default_rng(0).integers(256, size=(2, 16, 16, 3), dtype=np.uint8)
+    mask = np.arange(256, dtype=np.uint8).reshape(16, 16)
+    exact = under + (over.astype(float) - under) * mask[..., None] / 255
+    assert np.abs(mix(under, over, mask) - exact).max() <= 0.5
+
+
+@given(st.lists(st.booleans(), min_size=1, max_size=60).filter(any), st.integers(1, 7), st.integers(1, 70))
+def test_a_larger_choice_of_frames_holds_every_smaller_one(has_face, keys, count):
+    found = Track(np.where(np.array(has_face)[:, None], np.ones(4), np.nan), None, None)
+    chosen = set(chosen_frames(found, keys, count))
+    assert len(chosen) == min(count, sum(has_face))
+    assert chosen <= set(chosen_frames(found, keys, count + 1)) <= set(found.tracked)
+    assert chosen <= set(key_frames(found, keys)) if count <= keys else chosen >= set(key_frames(found, keys))
+
+
+@needs_footage
+def test_detection_and_alignment_agree_with_insightface():
+    from insightface.model_zoo import get_model
+    from insightface.utils.face_align import norm_crop
+
+    image = np.hstack([pixels(TALKERS / path)[9] for path in ("u01/brbk7n.mpg", "u03/sbia1a.mpg")])[
+        :, :704
+    ].copy()
+    boxes, landmarks = get_model(str(PACK / "det_2.5g.onnx")).detect(image[..., ::-1], (704, 288))
+    faces = load_models(find_pack(str(PACK))).detector(image, 20)
+    assert len(faces) == len(boxes) == 2
+    np.testing.assert_allclose([face.box for face in faces], boxes[:, :4], atol=1e-2)
+    np.testing.assert_allclose([face.landmarks for face in faces], landmarks, atol=1e-2)
+    assert cv2.PSNR(RECOGNISER_CROP.align(image, landmarks[0]), norm_crop(image, landmarks[0])) > 55
+
+
+@needs_footage
+def test_the_track_agrees_with_whole_frame_detection_and_shakes_less():
+    from insightface.model_zoo import get_model
+
+    images, detector = pixels(TALKERS / "u11" / "GT.mp4")[:25], get_model(str(PACK / "det_2.5g.onnx"))
+    boxes, whole = (
+        np.array(part)[:, 0]
+        for part in zip(*(detector.detect(i[..., ::-1], (640, 640)) for i in images), strict=True)
+    )
+    found = track(images, load_models(find_pack(str(PACK))))
+    eye_distance = np.linalg.norm(whole[:, 0] - whole[:, 1], axis=-1).mean()
+    assert np.linalg.norm(found.landmarks - whole, axis=-1).mean() < 0.04 * eye_distance
+    assert np.abs(np.diff(found.landmarks, 2, axis=0)).mean() < np.abs(np.diff(whole, 2, axis=0)).mean()
+    assert overlap(found.boxes[0], boxes[0, :4]) > 0.85

@@ -1,0 +1,122 @@
+from fractions import Fraction
+
+import av
+import numpy as np
+import pytest
+from helpers import pixels, write_video
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+
+from uniattack_data import BuildError
+from uniattack_data.media.decode import read_at, read_frames
+from uniattack_data.media.images import write_png
+
+COLOUR = (200, 60, 40)
+
+
+def noise(count, height=48, width=64):
+    return np.random.default_rng(0).integers(256, size=(count, height, width, 3), dtype=np.uint8)
+
+
+def encode(path, images, codec="libx264", prepare=lambda stream: None, **conversion):
+    with av.open(
+        path, "w", container_options={"movflags": "faststart"} if path.suffix == ".mp4" else {}
+    ) as out:
+        stream = out.add_stream(codec, rate=25)
+        stream.height, stream.width = images[0].shape[:2]
+        prepare(stream)
+        for image in images:
+            out.mux(stream.encode(av.VideoFrame.from_ndarray(image).reformat(format="yuv420p", **conversion)))
+        out.mux(stream.encode())
+    return path
+
+
+@settings(max_examples=25)
+@given(
+    st.integers(17, 90),
+    st.integers(17, 90),
+    st.lists(st.integers(500, 4000), min_size=1, max_size=9),
+    st.sampled_from([Fraction(1, 30000), Fraction(1, 90000), Fraction(1001, 24000000)]),
+    st.sampled_from(["lossless", "h264"]),
+)
+def test_any_size_and_timing_reads_back(tmp_path_factory, height, width, durations, time_base, codec):
+    images, times = noise(len(durations), height, width), np.cumsum([0, *durations]).tolist()
+    path = tmp_path_factory.mktemp("video") / ("a.mov" if codec == "lossless" else "a.mp4")
+    frames = list(read_frames(write_video(path, images, codec, times, time_base)))
+    assert [frame.pts * frame.time_base for frame in frames] == [time * time_base for time in times[:-1]]
+    assert frames[0].image.shape == (height, width, 3)
+    assert np.array_equal(next(read_at(path, [frames[-1].pts])), frames[-1].image)
+    if codec == "lossless":
+        assert np.array_equal(pixels(path), images)
+
+
+def test_h264_keeps_colours(tmp_path):
+    path = write_video(tmp_path / "a.mp4", np.full((2, 48, 64, 3), COLOUR, np.uint8), "h264")
+    assert np.abs(pixels(path).astype(int) - COLOUR).max() <= 3
+
+
+@pytest.mark.parametrize(("matrix", "tag"), [("ITU601", 6), ("ITU709", 1)])
+@pytest.mark.parametrize("levels", [1, 2], ids=["limited", "full"])
+def test_colour_tags_are_honoured(tmp_path, matrix, tag, levels):
+    def prepare(stream):
+        stream.codec_context.colorspace, stream.codec_context.color_range = tag, levels
+
+    images = np.full((2, 48, 64, 3), COLOUR, np.uint8)
+    path = encode(tmp_path / "a.mp4", images, prepare=prepare, dst_colorspace=matrix, dst_color_range=levels)
+    assert np.abs(pixels(path).astype(int) - COLOUR).max() <= 3
+
+
+def test_rotation_and_wide_pixels_are_applied(tmp_path):
+    images = np.zeros((2, 48, 64, 3), np.uint8)
+    images[:, :, 48:] = 255
+    turned = pixels(
+        encode(tmp_path / "a.mp4", images, prepare=lambda stream: stream.set_display_rotation(90))
+    )
+    assert turned.shape == (2, 64, 48, 3)
+    assert turned[0, :12].min() > 200  # a quarter turn anticlockwise brings the right edge to the top
+
+    def widen(stream):
+        stream.codec_context.sample_aspect_ratio = Fraction(3, 2)
+
+    assert pixels(encode(tmp_path / "b.mp4", images, prepare=widen)).shape == (2, 48, 96, 3)
+
+
+def test_exif_orientation_is_applied(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(noise(1)[0]).save(tmp_path / "é 顔.JPG", exif=exif)
+    assert pixels(tmp_path / "é 顔.JPG").shape == (1, 64, 48, 3)
+
+
+def test_hdr_is_refused_by_name(tmp_path):
+    def prepare(stream):
+        stream.codec_context.color_trc = 16
+
+    with pytest.raises(BuildError, match="HDR"):
+        pixels(encode(tmp_path / "a.mp4", noise(2), prepare=prepare))
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.mp4", "libx264"), ("a.mkv", "libx264"), ("a.avi", "mpeg4")])
+def test_a_cut_off_video_is_refused(tmp_path, name, codec):
+    path = encode(tmp_path / name, noise(50), codec)
+    assert len(pixels(path)) == 50
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(BuildError, match=r"cut off|damaged"):
+        pixels(path)
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "a.png"])
+def test_a_cut_off_still_is_refused(tmp_path, name):
+    Image.fromarray(noise(1)[0]).save(path := tmp_path / name)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4])
+    with pytest.raises(BuildError, match="damaged"):
+        pixels(path)
+
+
+def test_frames_come_in_numeric_order(tmp_path):
+    images = noise(12)
+    for number, image in enumerate(images):
+        write_png(tmp_path / f"frame{number}.png", image)
+    (tmp_path / "._frame1.png").write_bytes(b"left by macOS")
+    assert np.array_equal(pixels(tmp_path), images)

@@ -1,0 +1,71 @@
+import cv2
+import numpy as np
+import pytest
+from helpers import PACK, PORTRAITS, Build, needs_footage, pixels, write_video
+
+import uniattack_data as uad
+from uniattack_data import methods
+from uniattack_data.methods.base import Capture, Edit, Perturbation
+
+
+@pytest.mark.parametrize("name", methods.method_names())
+def test_every_method_keeps_the_contract(name):
+    kind = methods.method_class(name)
+    assert kind.name == name
+    assert name in methods.method_names(kind.family)
+    assert issubclass(kind, (Edit, Perturbation, Capture))
+    assert kind.__doc__
+    assert all(field.description for field in kind.model_fields.values())
+    typed = {key: str(value) for key, value in kind().model_dump().items() if value is not None}
+    assert methods.configure([name], {name: typed}) == [kind()]
+
+
+@pytest.mark.parametrize("name", methods.method_names("deepfake") + methods.method_names("physical"))
+def test_every_method_makes_checked_samples_under_h264(ingested, name):
+    result = ingested.forge(name, codec="h264", frames=3)
+    assert [sample.reason for sample in result.failed] == []
+    assert sum(sample.n_verified for sample in ingested.samples(name)) >= 19
+
+
+def test_a_print_is_frozen_a_replay_moves_and_clips_differ(ingested):
+    faces = [pixels(video.path)[0] for video in ingested.store.videos()]
+    for number in range(2):
+        dimmed = faces[0] // 2 + number
+        write_video(ingested.source / "drawn-0000" / f"dimming{number}.mov", [faces[0], dimmed])
+    ingested.ingest()
+    ingested.forge("physical")
+    for method, moves in (("sim-print", False), ("sim-replay", True)):
+        one, other = (
+            pixels(s.path).astype(float) for s in ingested.samples(method) if "dimming" in s.video_id
+        )
+        assert (one[0].mean() - one[1].mean() > 20) == moves
+        assert np.abs(one[0] - other[0]).mean() > 3
+
+
+def test_a_swap_is_steady_in_time(ingested):
+    ingested.forge("landmark-swap")
+    for sample in ingested.samples("landmark-swap"):
+        face = pixels(sample.mask)[1:, ..., 0] > 0
+        forged, live = (
+            np.abs(np.diff(pixels(s.path).astype(int), axis=0))[face].mean()
+            for s in (sample, ingested.live(sample))
+        )
+        assert forged < 2 * live
+
+
+@needs_footage
+def test_swaps_are_nearer_the_donor_than_the_owner(tmp_path):
+    from insightface.app import FaceAnalysis
+
+    build = Build(tmp_path)
+    uad.ingest(PORTRAITS, build.store.root, faces=str(PACK), workers=1)
+    build.forge("landmark-swap")
+    app = FaceAnalysis(str(PACK))
+    app.prepare(-1, det_size=(224, 224))
+    embed = {s.sample_id: app.get(cv2.imread(str(s.path)))[0].normed_embedding for s in build.store.samples()}
+    people = {s.subject: embed[s.sample_id] for s in build.samples("live")}
+    nearer = [
+        embed[s.sample_id] @ people[s.donor_subject] > embed[s.sample_id] @ embed[build.live(s).sample_id]
+        for s in build.samples("landmark-swap")
+    ]
+    assert np.mean(nearer) >= 0.9
