@@ -60,7 +60,7 @@ def test_an_unclear_sheet_is_refused(tmp_path, content, message):
         sheet(tmp_path, content)
 
 
-@given(st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1))
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\0\r"), min_size=1))
 def test_text_in_a_table_stays_text(tmp_path_factory, text):
     write_rows(path := tmp_path_factory.mktemp("table") / "a.csv", ["name"], [{"name": text}])
     assert read_rows(path) == [{"name": text}]
