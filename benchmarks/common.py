@@ -1,4 +1,4 @@
-"""Timing and memory helpers shared by the benchmarks."""
+"""Timing, memory and judging helpers shared by the benchmarks."""
 
 import os
 import platform
@@ -10,6 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import cv2
+import numpy as np
 import psutil
 
 
@@ -54,3 +56,20 @@ def link_source(clips: list[Path], folder: Path) -> Path:
     rows = sorted({f"{clip.parent.name},train\n" for clip in clips})
     (folder / "subjects.csv").write_text("subject,split\n" + "".join(rows))
     return folder
+
+
+def embedding(app: Any, image: np.ndarray) -> np.ndarray | None:
+    faces = app.get(image)
+    return faces[0].normed_embedding if faces else None
+
+
+def fools(clean: np.ndarray | None, forged: np.ndarray | None, threshold: float) -> bool:
+    """A face that is no longer detected is a failure."""
+    return clean is not None and forged is not None and bool(clean @ forged < threshold)
+
+
+def bgr_frames(path: Path) -> list[np.ndarray]:
+    capture, frames = cv2.VideoCapture(str(path)), []
+    while (frame := capture.read()[1]) is not None:
+        frames.append(frame)
+    return frames

@@ -63,6 +63,10 @@ def forge(
     codec: Annotated[str, typer.Option(help="lossless, or h264 at CRF 18.")] = "lossless",
     victims: Victims = None,
     threshold: Annotated[float | None, typer.Option(help="The cosine at which a recogniser matches.")] = None,
+    goal: Annotated[
+        str, typer.Option(help="dodge: fail as the owner. impersonate: pass as the donor.")
+    ] = "dodge",
+    warm_start: Annotated[bool, typer.Option(help="Carry perturbations between key frames.")] = True,
     settings: Annotated[
         list[str] | None, typer.Option("--set", metavar="METHOD.KEY=VALUE", help="A setting. Repeatable.")
     ] = None,
@@ -80,6 +84,8 @@ def forge(
         codec=codec.lower(),
         victims=victims or [],
         threshold=threshold,
+        goal=goal.lower(),
+        warm_start=warm_start,
         settings=_settings(settings or []),
         unchecked=unchecked,
         workers=workers,

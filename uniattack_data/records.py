@@ -97,6 +97,10 @@ class Sample:
     checked: bool = True
     simulated: bool = False
     victim: str = ""
+    success_rate: float | None = None  # verified frames over those with a face
+    psnr: float | None = None  # these three are for adversarial samples: two means and a maximum
+    ssim: float | None = None
+    linf: float | None = None
     codec: Codec = "lossless"
     frames: int | None = None  # as asked with --frames; None is the whole video
     mask: Path | None = None
@@ -116,3 +120,8 @@ class FrameResult:
     key: bool = False
     score: float | None = None
     box: tuple[float, ...] | None = None  # the face found afresh, on key frames
+    warm: bool = False
+    strengthened: bool = False
+    psnr: float | None = None
+    ssim: float | None = None
+    linf: float | None = None

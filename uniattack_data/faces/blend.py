@@ -67,6 +67,9 @@ class Region:
     def warp(self, crop: Array) -> Array:
         return cv2.warpAffine(crop, self.from_crop, self.mask.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
 
+    def unwarp(self, pixels: Array, size: int) -> Array:
+        return cv2.warpAffine(pixels, cv2.invertAffineTransform(self.from_crop), (size, size))
+
     def blended(self, image: Image, crop: Image) -> Image:
         """The region's pixels with the crop blended in."""
         return mix(image[self.window], self.warp(crop), self.mask)

@@ -4,12 +4,13 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
+import numpy as np
 from av.video.frame import PictureType
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from uniattack_data.media.decode import Frame, is_still
 from uniattack_data.media.images import png_bytes
-from uniattack_data.records import Array, Codec
+from uniattack_data.records import Array, Codec, Image
 
 # Written and read back two to three times faster than lossless x264 or FFV1, which every frame pays for.
 LOSSLESS = ("magicyuv", "gbrp", {"pred": "gradient"})
@@ -17,7 +18,27 @@ LOSSLESS = ("magicyuv", "gbrp", {"pred": "gradient"})
 SUFFIXES: dict[Codec, str] = {"lossless": ".mov", "h264": ".mp4"}
 MASK_SUFFIX = ".mkv"
 H264_OPTIONS = {"crf": "18", "preset": "veryfast"}
+INTER_FRAME_QUANTISER = 26
 BT601 = 6  # AVCOL_SPC_SMPTE170M: also what readers that ignore the tag assume
+
+
+def through_h264(image: Image) -> Image:
+    """What H.264 leaves of one picture, at the quality that CRF 18 gives the frames between intra frames."""
+    height, width = image.shape[:2]
+    even = np.pad(image, ((0, height % 2), (0, width % 2), (0, 0)), mode="edge")
+    encoder, decoder = av.CodecContext.create("libx264", "w"), av.CodecContext.create("h264", "r")
+    encoder.height, encoder.width = even.shape[:2]
+    encoder.pix_fmt, encoder.time_base, encoder.thread_count, decoder.thread_count = (
+        "yuv420p",
+        Fraction(1),
+        1,
+        1,
+    )
+    encoder.options = {"qp": str(INTER_FRAME_QUANTISER), "preset": H264_OPTIONS["preset"]}
+    frame = av.VideoFrame.from_ndarray(even).reformat(format="yuv420p", threads=1)
+    packets = [*encoder.encode(frame), *encoder.encode(None), None]
+    (decoded,) = (picture for packet in packets for picture in decoder.decode(packet))
+    return decoded.to_ndarray(format="rgb24", threads=1)[:height, :width]
 
 
 class Writer:

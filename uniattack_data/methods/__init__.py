@@ -14,6 +14,7 @@ from uniattack_data.errors import BuildError, invalid
 from uniattack_data.methods.base import Method
 
 ENTRY_POINT_GROUP = "uniattack_data.methods"
+LIBRARY_PREFIX = "torchattacks:"
 FAMILIES = ("deepfake", "adversarial", "physical")
 PAPER = (
     *("simswap", "insightface", "facedancer", "safa", "dagan", "oneshotth"),
@@ -44,6 +45,10 @@ def method_names(family: str | None = None) -> list[str]:
 def method_class(name: str) -> type[Method]:
     if name in _entries():
         return _entries()[name].load()
+    if name.startswith(LIBRARY_PREFIX):
+        from uniattack_data.methods.adversarial._torchattacks import library_attack
+
+        return library_attack(name.removeprefix(LIBRARY_PREFIX))
     if name in PAPER:
         raise BuildError(f"The paper's method '{name}' is not in this release: see `uad-build methods`.")
     close = difflib.get_close_matches(name, _entries(), n=1)
@@ -61,6 +66,7 @@ def expand(names: Iterable[str]) -> list[str]:
 
 def configure(names: Iterable[str], settings: Mapping[str, Mapping[str, Any]]) -> list[Method]:
     classes = {name: method_class(name) for name in expand(names)}
+    settings = {name.lower(): values for name, values in settings.items()}
     if strays := sorted(settings.keys() - classes.keys()):
         raise BuildError(f"Settings are given for '{strays[0]}', which is not among the methods to forge.")
     methods = []

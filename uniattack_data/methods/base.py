@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from uniattack_data.faces.align import NATIVE_CROP, RECOGNISER_CROP, Crop, CropSpec
 from uniattack_data.faces.blend import face_mask
 from uniattack_data.methods.victim_specs import Target
-from uniattack_data.records import Array, Codec, Family, Image, Mask
+from uniattack_data.records import Array, Family, Image, Mask
 
 
 @dataclass(frozen=True)
@@ -32,11 +32,16 @@ class Attempt:
     key: bool
     failures: int = 0  # how often this frame has failed its check
     previous: "Perturbed | None" = None  # what failed last
+    # Under a lossy codec: what a real encoder leaves of a masked perturbation.
+    through_codec: Callable[[Array], Array] | None = None
 
 
 @dataclass(frozen=True)
 class Perturbed:
     delta: Array  # float32 grey levels, in the crop's shape
+    state: Array | None = None  # whatever else the method needs to go on
+    warm: bool = False  # carried from the frame before
+    strengthened: bool = False  # taken past the published schedule
 
 
 class Donor(Protocol):
@@ -55,7 +60,7 @@ class Clip:
     rng: np.random.Generator  # a method's only source of chance
     donor: Donor | None = None
     target: Target | None = None
-    codec: Codec = "lossless"
+    lossy: bool = False
     device: str = "cpu"
 
 
@@ -71,6 +76,10 @@ class Method(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     @property
     def needs_donor(self) -> bool:
         return False
+
+    def weights(self) -> dict[str, str]:
+        """Load any weights, and give a hash of each by name. Raises BuildError if they cannot be had."""
+        return {}
 
 
 @dataclass(frozen=True)

@@ -20,11 +20,14 @@ class ClassifierSpec(BaseModel, frozen=True):
     sha256: str
 
 
+Goal = Literal["dodge", "impersonate"]
 VictimSpec = RecogniserSpec | ClassifierSpec
 
 
 class Target(BaseModel, frozen=True):
     victims: tuple[VictimSpec, ...]
+    goal: Goal = "dodge"
+    warm_start: bool = True
 
     @property
     def name(self) -> str:

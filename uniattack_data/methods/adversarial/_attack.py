@@ -1,67 +1,144 @@
-"""What the gradient attacks share: the goal that they descend, and the way they run over a clip."""
+"""How a gradient attack runs over a clip: cold on key frames, warm between, strengthened until it holds."""
 
+import math
 from abc import abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator
-from itertools import islice
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import torch
+from pydantic import Field
 from torch import Tensor
-from torch.nn import functional
 
-from uniattack_data.methods.adversarial._victims import Victim, lead, to_tensor, victims_for
+from uniattack_data.methods.adversarial._goal import Goal
+from uniattack_data.methods.adversarial._networks import reproducible
+from uniattack_data.methods.adversarial._road import Road
+from uniattack_data.methods.adversarial._victims import to_tensor, victims_for
 from uniattack_data.methods.base import Attempt, Clip, Perturbation, Perturbed
+from uniattack_data.records import Array
 
-REFINING_STEPS = 30
+# Shares of the margin. Refining goes well past where it starts, so that the next frames need none.
+GOOD_ENOUGH = 0.55
+WELL_PAST = 0.8
+MORE_A_FAILURE = 0.25
+MORE_IF_LOSSY = 0.4
+PASSES_IN_A_ROW = 2
+LOWEST_PSNR = 30.5
 
 
-class Goal:
-    """Fool every victim on a batch of clean crops in 0..1, changing only what the mask lets through."""
-
-    def __init__(self, victims: list[Victim], clean: Tensor, mask: Tensor) -> None:
-        self.victims, self.clean, self.mask = victims, clean, mask
-        self.labels = [victim.labels(clean) for victim in victims]
-
-    def seen(self, images: Tensor) -> Tensor:
-        return self.clean + self.mask * (images - self.clean)
-
-    def cross_entropy(self, seen: Tensor) -> Tensor:
-        pairs = zip(self.victims, self.labels, strict=True)
-        return torch.stack(
-            [functional.cross_entropy(v.logits(seen), y, reduction="sum") for v, y in pairs]
-        ).sum()
-
-    @torch.no_grad()
-    def reached(self, images: Tensor, boldness: float) -> bool:
-        pairs = zip(self.victims, self.labels, strict=True)
-        return all(
-            bool((lead(v.logits(self.seen(images)), y) < -boldness * v.margin).all()) for v, y in pairs
-        )
+@dataclass(frozen=True)
+class Step:
+    images: Tensor
+    state: Tensor | None = None  # what else the attack needs to go on from here
 
 
 class Attack(Perturbation, frozen=True):
+    margin: float = Field(
+        2.5, ge=0, le=20, description="Logits to aim past the boundary; 10 is a cosine of 1."
+    )
+    strengthen: bool = Field(True, description="Go on past the published schedule where that would not last.")
+
     @abstractmethod
-    def iterates(self, goal: Goal, start: Tensor, rng: np.random.Generator) -> Iterator[Tensor]:
-        """Run the published schedule from `start`, yielding the images after each step."""
+    def steps_from(self, goal: Goal, rng: np.random.Generator, start: Step | None) -> Iterator[Step]:
+        """Yield each iterate just after the goal has evaluated it, and the result last.
+
+        With no `start`, this is the published algorithm.
+        """
+
+    @property
+    def budget(self) -> float | None:
+        """The largest change of a pixel, in grey levels. With none, LOWEST_PSNR holds instead."""
+        return None
+
+    def stronger(self, failures: int) -> Self:
+        """The settings to go on with."""
+        return self
+
+    def solve(self, goal: Goal, rng: np.random.Generator) -> Step:
+        return deque(self.steps_from(goal, rng, None), maxlen=1)[0]
 
     def prepare(self, clip: Clip) -> Callable[[Attempt], Perturbed]:
-        victims = victims_for(clip)
-        carried: Tensor | None = None
+        return _ClipAttack(self, clip)
 
-        def perturb(attempt: Attempt) -> Perturbed:
-            nonlocal carried
-            clean = to_tensor(attempt.crop, clip.device)
-            goal = Goal(victims, clean, to_tensor(attempt.mask, clip.device))
-            if attempt.previous is not None:
-                carried = to_tensor(attempt.previous.delta, clip.device)
-            elif attempt.key or carried is None:
-                carried = deque(self.iterates(goal, clean, clip.rng), maxlen=1)[0] - clean
-            images = (clean + carried).clamp(0, 1)
-            steps = islice(self.iterates(goal, images, clip.rng), REFINING_STEPS)
-            while not goal.reached(images, 1 + attempt.failures) and (step := next(steps, None)) is not None:
-                images = step
-            carried = images - clean
-            return Perturbed((255 * carried[0]).permute(1, 2, 0).contiguous().cpu().numpy())
 
-        return perturb
+class _ClipAttack:
+    def __init__(self, attack: Attack, clip: Clip) -> None:
+        assert clip.target is not None
+        self._attack, self._clip, self._warm_start = attack, clip, clip.target.warm_start
+        self._victims = victims_for(clip)
+        donor: Array | list[Array] = clip.donor.portraits() if clip.donor else []
+        self._strangers = torch.cat([to_tensor(crop, clip.device) for crop in donor]) if len(donor) else None
+        self._last: Perturbed | None = None
+
+    def __call__(self, attempt: Attempt) -> Perturbed:
+        with reproducible(self._clip.device):
+            self._last = self._perturb(attempt)
+        return self._last
+
+    def _perturb(self, attempt: Attempt) -> Perturbed:
+        attack, rng, device = self._attack, self._clip.rng, self._clip.device
+        if attempt.previous is not None and not attack.strengthen:
+            return attempt.previous
+        clean, mask = to_tensor(attempt.crop, device), to_tensor(attempt.mask, device)
+        goal = Goal(self._victims, clean, mask, Road(attempt.zoom), attack.margin, self._strangers)
+        earlier = attempt.previous or (self._last if self._warm_start and not attempt.key else None)
+        if earlier is None:
+            step = self._capped(attack.solve(goal, rng), goal)
+            if not attack.strengthen:
+                return self._result(step, goal, warm=False, strengthened=False)
+        else:
+            state = None if earlier.state is None else torch.tensor(earlier.state, device=device)
+            step = Step((clean + to_tensor(earlier.delta, device)).clamp(0, 1), state)
+        warm = earlier is not None and (attempt.previous is None or earlier.warm)
+        goal.road = Road(attempt.zoom, rng, self._through_codec(attempt) if attempt.failures else None)
+        goal.margin *= (
+            1 + MORE_A_FAILURE * attempt.failures + MORE_IF_LOSSY * (attempt.through_codec is not None)
+        )
+        if not attempt.failures and all(
+            self._holds(goal, step) for _ in range(1 if warm else PASSES_IN_A_ROW)
+        ):
+            return self._result(step, goal, warm, strengthened=bool(earlier and earlier.strengthened))
+        refiner = attack.stronger(attempt.failures) if attack.strengthen else attack
+        step = self._capped(_refined(refiner.steps_from(goal, rng, step), goal), goal)
+        return self._result(step, goal, warm, strengthened=attack.strengthen)
+
+    def _holds(self, goal: Goal, step: Step) -> bool:
+        with torch.no_grad():
+            goal.evaluate(step.images)
+        return float(goal.latest) < -GOOD_ENOUGH * goal.margin
+
+    def _through_codec(self, attempt: Attempt) -> Callable[[Tensor], Tensor] | None:
+        if (encode := attempt.through_codec) is None:
+            return None
+        return lambda delta: to_tensor(encode(_levels(delta)), self._clip.device)
+
+    def _capped(self, step: Step, goal: Goal) -> Step:
+        delta = step.images.detach() - goal.clean
+        if (budget := self._attack.budget) is not None:
+            whole = math.floor(budget) / 255  # rounding to 8 bits would take a budget of 7.65 to 8
+            delta = delta.clamp(-whole, whole)
+        else:
+            face = torch.as_tensor(goal.mask).expand_as(delta) >= 0.5
+            error = float((goal.mask * delta)[face].square().mean().sqrt())
+            delta = delta * min(1, 10 ** (-LOWEST_PSNR / 20) / max(error, 1e-9))
+        return replace(step, images=goal.clean + delta)
+
+    def _result(self, step: Step, goal: Goal, warm: bool, strengthened: bool) -> Perturbed:
+        state = None if step.state is None else step.state.detach().cpu().numpy()
+        return Perturbed(_levels(step.images - goal.clean), state, warm, strengthened)
+
+
+def _refined(steps: Iterator[Step], goal: Goal) -> Step:
+    """Stop as soon as the shaken crop has fooled the victims enough times running."""
+    passes = 0
+    for step in steps:
+        passes = passes + 1 if float(goal.latest) < -WELL_PAST * goal.margin else 0
+        if passes == PASSES_IN_A_ROW:
+            return step
+    return step
+
+
+def _levels(delta: Tensor) -> Array:
+    return (255 * delta[0]).permute(1, 2, 0).contiguous().cpu().numpy()

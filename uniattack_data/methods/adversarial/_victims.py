@@ -1,46 +1,61 @@
 """Recognisers and classifiers behind one interface: logits whose top entry the attack must change."""
 
 from abc import ABC, abstractmethod
-from functools import cache
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from uniattack_data.errors import BuildError
 from uniattack_data.faces.recognise import load_recogniser
+from uniattack_data.methods.adversarial._networks import block_at, onnx_network, output_of, timm_network
 from uniattack_data.methods.base import Clip
 from uniattack_data.methods.victim_specs import ClassifierSpec, RecogniserSpec
 from uniattack_data.records import Array, Image, Verdict
-from uniattack_data.weights import timm_config, timm_model
+from uniattack_data.weights import timm_config
 
 COSINE_SCALE = 10.0  # at ArcFace's own 64, cross-entropy saturates
 # How far past the boundary a checked frame must lie, so that another detector's crop agrees. In logits.
-CHECK_MARGIN = 0.3
+CHECK_MARGIN = 0.6
 
 
 class Victim(ABC):
-    """A model, set up for one clip."""
+    """A frozen network over RGB crops in 0..1."""
 
-    margin: float  # how far past the boundary attacks aim, in logits
-
-    @abstractmethod
-    def logits(self, images: Tensor) -> Tensor: ...
+    network: nn.Module
 
     @abstractmethod
-    def labels(self, clean: Tensor) -> Tensor: ...
+    def embed(self, images: Tensor) -> Tensor: ...
 
     @abstractmethod
+    def head(self, embeddings: Tensor) -> Tensor:
+        """Turn embeddings into at least three logits."""
+
+    @torch.no_grad()
+    def peek(self, images: Tensor) -> Tensor:
+        """Embeddings without gradients."""
+        return self.embed(images)
+
+    def labels(self, clean: Tensor) -> Tensor:
+        return self.head(self.peek(clean)).argmax(dim=1)
+
+    def features(self, images: Tensor, depth: float) -> Tensor:
+        return output_of(block_at(self.network, depth), lambda: self.embed(images))
+
     def judge(self, clean: Image, forged: Image) -> tuple[Verdict, float]:
         """Give the verdict on a pair of crops read back from disk, and the score behind it."""
+        device = str(next(self.network.parameters()).device)
+        before, after = self.head(self.peek(torch.cat([to_tensor(crop, device) for crop in (clean, forged)])))
+        score = float(lead(after[None], before.argmax()[None]))
+        return "verified" if score < -CHECK_MARGIN else "not_fooled", score
 
 
 def victims_for(clip: Clip) -> list[Victim]:
     assert clip.target is not None
+    donor = clip.donor.portraits() if clip.donor and clip.target.goal == "impersonate" else None
     return [
-        Verifier(spec, clip.portraits, clip.device)
+        Verifier(spec, clip.portraits, donor, clip.device)
         if spec.kind == "recogniser"
         else Classifier(spec, clip.device)
         for spec in clip.target.victims
@@ -53,84 +68,75 @@ def to_tensor(image: Array, device: str) -> Tensor:
 
 def lead(logits: Tensor, labels: Tensor) -> Tensor:
     """How far the true class is ahead of the best other. Negative means fooled."""
-    others = logits.scatter(1, labels[:, None], -torch.inf).amax(dim=1)
-    return logits.gather(1, labels[:, None])[:, 0] - others
+    true = functional.one_hot(labels, logits.shape[1]).bool()
+    return (logits * true).sum(dim=1) - logits.masked_fill(true, -torch.inf).amax(dim=1)
 
 
 class Verifier(Victim):
-    """Logits are the cosine to the owner and the threshold, so losing the top spot is failing to verify."""
+    """Verification as classification, between "it matches" and "it does not", whose logit is the threshold.
 
-    margin = 2.5
+    The honest answer comes first. The third logit, the lowest possible cosine, is for ratio losses.
+    """
 
-    def __init__(self, spec: RecogniserSpec, portraits: Array, device: str) -> None:
-        self._spec, self._device = spec, device
+    def __init__(self, spec: RecogniserSpec, owner: Array, donor: Array | None, device: str) -> None:
+        self.network = onnx_network(spec.file.path, device)
+        self._threshold, self._impersonating = spec.threshold, donor is not None
         self._recogniser = load_recogniser(spec.file)
-        self._owner = self._recogniser.enrol(portraits)
-        self._template = torch.tensor(self._owner, device=device)
+        self._mean, self._std = self._recogniser.model.input_mean, self._recogniser.model.input_std
+        portraits = owner if donor is None else donor
+        # With a mirrored view, a still's template differs from the still, where the cosine has no gradient.
+        self._enrolled = self._recogniser.enrol([*portraits, portraits[0][:, ::-1]])
+        self._template = torch.tensor(self._enrolled, device=device)
 
-    def logits(self, images: Tensor) -> Tensor:
-        network = _converted(self._spec.file.path, self._device)
-        embeddings = network(
-            (255 * images - self._recogniser.model.input_mean) / self._recogniser.model.input_std
-        )
+    def embed(self, images: Tensor) -> Tensor:
+        return self.network((255 * images - self._mean) / self._std)
+
+    def head(self, embeddings: Tensor) -> Tensor:
         cosines = functional.normalize(embeddings) @ self._template
-        return COSINE_SCALE * torch.stack([cosines, torch.full_like(cosines, self._spec.threshold)], dim=1)
+        answers = [cosines, torch.full_like(cosines, self._threshold)][:: -1 if self._impersonating else 1]
+        return COSINE_SCALE * torch.stack([*answers, torch.full_like(cosines, -1)], dim=1)
+
+    def peek(self, images: Tensor) -> Tensor:
+        if images.is_cuda:
+            return super().peek(images)
+        # ONNX Runtime takes two thirds of torch's time, and this is most of what a warm frame costs.
+        batch = 255 * images.detach().contiguous().numpy()
+        return torch.from_numpy(
+            np.concatenate([self._recogniser.model.forward(image[None]) for image in batch])
+        )
 
     def labels(self, clean: Tensor) -> Tensor:
         return torch.zeros(len(clean), dtype=torch.long, device=clean.device)
 
     def judge(self, clean: Image, forged: Image) -> tuple[Verdict, float]:
         before, after = self._recogniser.embed(clean), self._recogniser.embed(forged)
-        cosine = float(max(after @ self._owner, after @ before))
-        if before @ self._owner < self._spec.threshold:
+        cosine = float(after @ self._enrolled)
+        if not self._impersonating:
+            cosine = max(cosine, float(after @ before))  # it must not match its own clean frame either
+        if (before @ self._enrolled >= self._threshold) == self._impersonating:
             return "clean_fools", cosine
-        fooled = cosine < self._spec.threshold - CHECK_MARGIN / COSINE_SCALE
-        return "verified" if fooled else "not_fooled", cosine
+        past = cosine - self._threshold if self._impersonating else self._threshold - cosine
+        return "verified" if COSINE_SCALE * past > CHECK_MARGIN else "not_fooled", cosine
 
 
 class Classifier(Victim):
     """The true class is whatever the model calls the clean face."""
 
-    margin = 2.0
-
     def __init__(self, spec: ClassifierSpec, device: str) -> None:
-        self._model, self._device = _classifier(spec.name, device), device
-        self._config = config = timm_config(self._model)
+        self.network = timm_network(spec.name, device)
+        self._config = config = timm_config(self.network)
         self._mean, self._std = (
             torch.tensor(config[key], device=device)[:, None, None] for key in ("mean", "std")
         )
 
-    def logits(self, images: Tensor) -> Tensor:
+    def embed(self, images: Tensor) -> Tensor:
         if self._config.get("fixed_input_size"):
             images = functional.interpolate(images, self._config["input_size"][1:], mode="bilinear")
-        return self._model((images - self._mean) / self._std)
+        network: Any = self.network
+        return network.forward_head(
+            network.forward_features((images - self._mean) / self._std), pre_logits=True
+        )
 
-    @torch.no_grad()
-    def labels(self, clean: Tensor) -> Tensor:
-        return self.logits(clean).argmax(dim=1)
-
-    @torch.no_grad()
-    def judge(self, clean: Image, forged: Image) -> tuple[Verdict, float]:
-        before, after = self.logits(torch.cat([to_tensor(crop, self._device) for crop in (clean, forged)]))
-        score = float(lead(after[None], before.argmax()[None]))
-        return "verified" if score < -CHECK_MARGIN else "not_fooled", score
-
-
-@cache
-def _converted(path: str, device: str) -> nn.Module:
-    import onnx
-    import onnx2torch
-
-    try:
-        return _frozen(onnx2torch.convert(onnx.load(path)), device)
-    except NotImplementedError as error:
-        raise BuildError(f"{Path(path).name} cannot give gradients ({error}).") from error
-
-
-@cache
-def _classifier(name: str, device: str) -> nn.Module:
-    return _frozen(timm_model(name), device)
-
-
-def _frozen(model: nn.Module, device: str) -> nn.Module:
-    return model.eval().requires_grad_(False).to(device)
+    def head(self, embeddings: Tensor) -> Tensor:
+        network: Any = self.network
+        return network.get_classifier()(embeddings)

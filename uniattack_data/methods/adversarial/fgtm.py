@@ -6,9 +6,11 @@ import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor
-from torch.nn import functional
 
-from uniattack_data.methods.adversarial._attack import Attack, Goal
+from uniattack_data.methods.adversarial._attack import Attack, Step
+from uniattack_data.methods.adversarial._goal import Goal, gradient, within
+from uniattack_data.methods.adversarial._road import resample
+from uniattack_data.records import Array
 
 KERNEL_SIGMAS = 3
 
@@ -18,7 +20,7 @@ class Fgtm(Attack, frozen=True):
 
     name = "fgtm"
 
-    epsilon: float = Field(16, gt=0, le=255, description="Largest change of a pixel, in grey levels.")
+    epsilon: float = Field(16, ge=1, le=255, description="Largest change of a pixel, in grey levels.")
     steps: int = Field(10, ge=1, description="Length of the schedule.")
     mu1: float = Field(1.5, gt=0, description="Weight of each gradient in the first moment.")
     mu2: float = Field(1.9, gt=0, description="Weight of each squared gradient in the second moment.")
@@ -28,35 +30,47 @@ class Fgtm(Attack, frozen=True):
     kernel_radius: int = Field(4, ge=0, le=32, description="Radius of the gradient's blur; 0 is none.")
     enlargement: float = Field(330 / 299, ge=1, le=2, description="Largest random resize; 1 is none.")
 
-    def iterates(self, goal: Goal, start: Tensor, rng: np.random.Generator) -> Iterator[Tensor]:
+    @property
+    def budget(self) -> float:
+        return self.epsilon
+
+    def steps_from(self, goal: Goal, rng: np.random.Generator, start: Step | None) -> Iterator[Step]:
         epsilon, times = self.epsilon / 255, np.arange(1, self.steps + 1)
         weights = (1 - self.beta1**times) / np.sqrt(1 - self.beta2**times)
-        low, high = (goal.clean - epsilon).clamp(min=0), (goal.clean + epsilon).clamp(max=1)
-        images, first, second = start, torch.zeros_like(start), torch.zeros_like(start)
+        images = start.images if start else goal.clean
+        blur = self._blur(images.shape[-1])
+        first, second = torch.zeros_like(images), torch.zeros_like(images)
         for step_size in epsilon * weights / weights.sum():
-            images = images.detach().requires_grad_()
-            loss = goal.cross_entropy(self._resized(goal.seen(images), rng))
-            gradient = self._blurred(torch.autograd.grad(loss, images)[0])
-            first, second = first + self.mu1 * gradient, second + self.mu2 * gradient**2
+            tracked = images.detach().requires_grad_()
+            loss = goal.cross_entropy(goal.logits(goal.embed(self._resized(goal.seen(tracked), rng))))
+            yield Step(images)
+            slope = resample(gradient(loss, tracked), blur, blur)
+            first, second = first + self.mu1 * slope, second + self.mu2 * slope**2
             step = torch.tanh(self.gain * first / (second.sqrt() + 1e-7))
-            images = (images.detach() + float(step_size) * step).clamp(low, high)
-            yield images
+            images = within(images + float(step_size) * step, goal.clean, epsilon)
+        yield Step(images)
 
     def _resized(self, images: Tensor, rng: np.random.Generator) -> Tensor:
+        """Enlarge, pad with grey to a canvas, and shrink back, all by nearest neighbour."""
         size = images.shape[-1]
         canvas = round(size * self.enlargement)
         if canvas == size:
             return images
-        side = int(rng.integers(size, canvas))
-        left, top = map(int, rng.integers(canvas - side, size=2))
-        padding = (left, canvas - side - left, top, canvas - side - top)
-        return functional.interpolate(functional.pad(functional.interpolate(images, side), padding), size)
+        resized = []
+        for image in images:
+            side = int(rng.integers(size, canvas))
+            places = np.arange(size) * canvas // size - rng.integers(canvas - side, size=(2, 1))
+            rows, columns = (places * size // side)[..., None] == np.arange(size)
+            resized.append(resample(image - 0.5, rows, columns) + 0.5)
+        return torch.stack(resized)
 
-    def _blurred(self, gradient: Tensor) -> Tensor:
-        radius = self.kernel_radius
-        taps = torch.exp(-(torch.linspace(-KERNEL_SIGMAS, KERNEL_SIGMAS, 2 * radius + 1) ** 2) / 2)
-        kernel = torch.outer(taps, taps).to(gradient.device) / taps.sum() ** 2
-        return functional.conv2d(gradient, kernel.expand(3, 1, -1, -1), padding=radius, groups=3)
+    def _blur(self, size: int) -> Array:
+        """One axis of the Gaussian, as a matrix."""
+        radius, offsets = self.kernel_radius, np.arange(size)[:, None] - np.arange(size)
+        taps = np.exp(-(np.linspace(-KERNEL_SIGMAS, KERNEL_SIGMAS, 2 * radius + 1) ** 2) / 2)
+        return np.where(
+            abs(offsets) <= radius, taps[np.clip(offsets + radius, 0, 2 * radius)] / taps.sum(), 0
+        )
 
 
 METHOD = Fgtm

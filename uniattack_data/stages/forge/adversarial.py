@@ -2,15 +2,18 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
 from uniattack_data.faces.align import transform
 from uniattack_data.faces.blend import Region, face_mask, fit_mask
 from uniattack_data.media.decode import Frame
+from uniattack_data.media.encode import through_h264
 from uniattack_data.methods.base import Attempt, Clip, Perturbation, Perturbed
-from uniattack_data.records import Face, Image, Track, Verdict
-from uniattack_data.stages.forge.renderers import Rendered, Renderer
+from uniattack_data.records import Array, Face, Image, Mask, Track
+from uniattack_data.stages.forge.quality import distortion
+from uniattack_data.stages.forge.renderers import Judgement, Rendered, Renderer
 
 
 class PerturbationRenderer(Renderer):
@@ -32,7 +35,7 @@ class PerturbationRenderer(Renderer):
         super().__init__(track)
         self._crop, self._keys, self._earlier, self._failures = clip.crop, keys, earlier, failures
         self._perturb, self._victims = method.prepare(clip), victims_for(clip)
-        self._live = live_frames()
+        self._live, self._lossy = live_frames(), clip.lossy
 
     def render(self, frames: list[Frame]) -> Iterator[Rendered]:
         for frame in frames:
@@ -41,25 +44,44 @@ class PerturbationRenderer(Renderer):
             if face is None:
                 yield Rendered(frame.image, None)
                 continue
-            matrix = self._crop.matrix(face.landmarks)
-            mask = fit_mask(face_mask(), self._crop, transform(face.landmarks, matrix))
+            matrix, mask, region = self._place(frame.index, frame.image)
             if failed or perturbed is None:
-                crop, zoom = self._crop.cut(frame.image, matrix), 1 / float(np.hypot(*matrix[0, :2]))
-                key, failures = frame.index in self._keys, self._failures[frame.index]
-                perturbed = self._perturb(Attempt(crop, mask, zoom, key, failures, perturbed))
-            region = Region.of(mask, matrix, frame.image.shape)
+                attempt = Attempt(
+                    crop=self._crop.cut(frame.image, matrix),
+                    mask=mask,
+                    zoom=1 / float(np.hypot(*matrix[0, :2])),
+                    key=frame.index in self._keys,
+                    failures=self._failures[frame.index],
+                    previous=perturbed,
+                    through_codec=partial(self._through_codec, frame.image, region) if self._lossy else None,
+                )
+                perturbed = self._perturb(attempt)
             image = region.placed(region.perturbed(frame.image, perturbed.delta), frame.image)
             yield Rendered(image, face.box, region, perturbed)
 
     def needs_face(self, key: bool) -> bool:
         return True
 
-    def judge(
-        self, index: int, image: Image, face: Face | None, evidence: Perturbed
-    ) -> tuple[Verdict, float]:
+    def judge(self, index: int, image: Image, face: Face | None, evidence: Perturbed) -> Judgement:
         assert face is not None
         # The clean frame is the live sample's, so that the codec's own damage is not taken for the attack's.
         clean = next(frame.image for frame in self._live if frame.index == index)
         crops = [self._crop.align(picture, face.landmarks) for picture in (clean, image)]
         verdicts = [victim.judge(*crops) for victim in self._victims]
-        return next((verdict for verdict in verdicts if verdict[0] != "verified"), verdicts[0])
+        verdict, score = next((pair for pair in verdicts if pair[0] != "verified"), verdicts[0])
+        region = self._place(index, image)[2]
+        return Judgement(verdict, score, distortion(clean[region.window], image[region.window], region.mask))
+
+    def marks(self, evidence: Perturbed) -> dict[str, bool]:
+        return {"warm": evidence.warm, "strengthened": evidence.strengthened}
+
+    def _place(self, index: int, image: Image) -> tuple[Array, Mask, Region]:
+        landmarks = self.track.landmarks[index]
+        matrix = self._crop.matrix(landmarks)
+        mask = fit_mask(face_mask(), self._crop, transform(landmarks, matrix))
+        return matrix, mask, Region.of(mask, matrix, image.shape)
+
+    def _through_codec(self, image: Image, region: Region, masked_delta: Array) -> Array:
+        clean = image[region.window]
+        forged = np.clip(np.rint(clean + region.warp(masked_delta)), 0, 255).astype(np.uint8)
+        return region.unwarp(through_h264(forged).astype(np.float32) - clean, self._crop.size)

@@ -17,8 +17,8 @@ from uniattack_data.faces.locate import find_face
 from uniattack_data.files import partial_path
 from uniattack_data.media.decode import Frame, read_frames
 from uniattack_data.media.encode import Writer
-from uniattack_data.records import Array, Codec, FrameResult, Image, Verdict
-from uniattack_data.stages.forge.renderers import Renderer
+from uniattack_data.records import Array, Codec, FrameResult, Image
+from uniattack_data.stages.forge.renderers import Judgement, Renderer
 
 
 @dataclass(frozen=True)
@@ -79,20 +79,23 @@ class Draft:
 
     def _judge(self, written: Written, image: Image, detector: Detector, judged: bool) -> FrameResult:
         key = written.index in self._keys
-        verdict: Verdict
-        face = score = None
+        face = None
         if self._exact and _digest(image) != written.digest:
             raise BuildError(f"Frame {written.index} did not read back as it was written.")
         if written.box is None:
-            verdict = "no_face"
+            judgement = Judgement("no_face")
         elif not judged:
-            verdict = "unchecked"
+            judgement = Judgement("unchecked")
         elif self.renderer.needs_face(key) and (face := find_face(detector, image, written.box)) is None:
-            verdict = "face_lost"
+            judgement = Judgement("face_lost")
         else:
-            verdict, score = self.renderer.judge(written.index, image, face, written.evidence)
+            judgement = self.renderer.judge(written.index, image, face, written.evidence)
         box = tuple(round(float(edge), 2) for edge in face.box) if face and key else None
-        return FrameResult(written.index, written.pts, verdict, key, score and round(score, 4), box)
+        details: dict[str, Any] = judgement.measures | (
+            self.renderer.marks(written.evidence) if written.evidence else {}
+        )
+        score = judgement.score and round(judgement.score, 4)
+        return FrameResult(written.index, written.pts, judgement.verdict, key, score, box, **details)
 
 
 def _digest(image: Image) -> int:

@@ -14,7 +14,7 @@ from uniattack_data.files import key_of, write_json
 from uniattack_data.media.decode import Frame
 from uniattack_data.media.encode import MASK_SUFFIX, SUFFIXES
 from uniattack_data.methods.base import Capture, Clip, Edit, Perturbation
-from uniattack_data.records import FrameResult, Sample, Track, Video
+from uniattack_data.records import FrameResult, Sample, Track, Verdict, Video
 from uniattack_data.stages.forge.adversarial import PerturbationRenderer
 from uniattack_data.stages.forge.donors import CorpusDonor
 from uniattack_data.stages.forge.draft import Draft
@@ -27,7 +27,7 @@ BATCH_SIZE = 8
 LEAST_VERIFIED = 0.5  # of the frames that have a face
 REDRAW_BELOW = 0.9
 CURABLE = ("face_lost", "unchanged", "not_fooled")
-REASONS = {
+REASONS: dict[Verdict, str] = {
     "face_lost": "the face was no longer found",
     "unchanged": f"the face changed by less than {EDIT_MARGIN:g} grey levels more than blending it back does",
     "not_fooled": "the victim was not fooled",
@@ -87,6 +87,11 @@ class Maker:
             verdicts=self._file(".frames.csv"),
             record=self._file(".json"),
         )
+        if sample.checked and sample.n_faces:
+            sample = replace(sample, success_rate=round(sample.n_verified / sample.n_faces, 4))
+        if measured := [(r.psnr, r.ssim, r.linf) for r in self._results if r.psnr is not None]:
+            psnr, ssim, linf = np.array(measured).T
+            sample = replace(sample, psnr=round(psnr.mean(), 2), ssim=round(ssim.mean(), 4), linf=linf.max())
         usable = any(result.key and result.verdict == "verified" for result in self._results)
         if not sample.checked or (usable and sample.n_verified >= LEAST_VERIFIED * sample.n_faces):
             path = draft.video.path.replace(self._path)
@@ -94,8 +99,8 @@ class Maker:
             sample = replace(sample, status="ok", reason="", path=path, mask=mask)
         else:
             # The pictures are not kept: in the method's folder they would pass for attacks.
-            verdict = max(REASONS, key=lambda verdict: verdicts[verdict])  # type: ignore[index]
-            count = verdicts[verdict]  # type: ignore[index]
+            verdict = max(REASONS, key=lambda verdict: verdicts[verdict])
+            count = verdicts[verdict]
             sample = replace(sample, reason=f"In {count} of {sample.n_faces} frames {REASONS[verdict]}.")
         write_records(self._file(".frames.csv"), FrameResult, self._results)
         write_json(self._file(".json"), self._record(sample))
@@ -113,7 +118,7 @@ class Maker:
         if method is None:
             return Renderer(track)
         job, sample = self.job, self.task.sample
-        self._donor = CorpusDonor(job, track) if method.needs_donor else None
+        self._donor = CorpusDonor(job, track) if self.task.needs_donor else None
         seed = key_of(job.settings.seed, job.video.sha256, method.name, len(self._drafts))
         clip = Clip(
             frame_size=(job.video.width, job.video.height),
@@ -122,7 +127,7 @@ class Maker:
             rng=np.random.default_rng(int(seed, 16)),
             donor=self._donor,
             target=self.task.target,
-            codec=sample.codec,
+            lossy=sample.codec != "lossless" and job.video.kind != "still",
             device=job.device,
         )
         if isinstance(method, Edit):
@@ -147,7 +152,6 @@ class Maker:
             "faces": {"name": job.settings.faces.name, "sha256": job.settings.faces.key},
             "seed": job.settings.seed,
             "attempts": len(self._drafts),
-            "quality": self._drafts[-1].renderer.quality(),
             "device": job.device,
             "precision": "float32",
             "batch_size": BATCH_SIZE,

@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from uniattack_data.methods.victim_specs import Goal
 from uniattack_data.records import Codec
 
 
@@ -12,5 +13,7 @@ class ForgeOptions(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     codec: Codec = "lossless"
     victims: list[str] = []
     threshold: float | None = Field(default=None, gt=-1, lt=1)
+    goal: Goal = "dodge"
+    warm_start: bool = True
     settings: dict[str, dict[str, Any]] = {}
     unchecked: bool = False

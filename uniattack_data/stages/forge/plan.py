@@ -22,6 +22,13 @@ class Task:
     sample: Sample  # the row as far as it is known beforehand
     method: Method | None  # None copies the source through the same decoder and encoder
     target: Target | None
+    weights: dict[str, str]
+
+    @property
+    def needs_donor(self) -> bool:
+        return bool(self.method and self.method.needs_donor) or bool(
+            self.target and self.target.goal == "impersonate"
+        )
 
 
 @dataclass(frozen=True)
@@ -49,14 +56,17 @@ def plan(
     listed = {sample.sample_id: sample for sample in corpus.dataset.samples()}
     on_disk = set(corpus.dataset.sample_files())
     copy_frames = _copy_frames(list(listed.values()), {method.name for method in methods}, options)
+    weights = {method.name: method.weights() for method in methods}
     result = Plan()
     for video in corpus.videos.values():
         if video.status == "failed":
             continue
         copy_options = ForgeOptions(frames=copy_frames[video.video_id], codec=options.codec)
-        tasks = [_task(corpus, video, None, copy_options, None)]
+        tasks = [_task(corpus, video, None, copy_options, None, {})]
         if video.family == "live":
-            tasks += [_task(corpus, video, method, options, target) for method in methods]
+            tasks += [
+                _task(corpus, video, method, options, target, weights[method.name]) for method in methods
+            ]
         found = [_existing(corpus.dataset, task, listed, on_disk) for task in tasks]
         result.settled += filter(None, found)
         if pending := [task for task, sample in zip(tasks, found, strict=True) if sample is None]:
@@ -82,6 +92,7 @@ def recipe_of(task: Task) -> dict[str, Any]:
         "method_version": method.version if method else None,
         "settings": method.model_dump(mode="json") if method else {},
         "target": task.target.key if task.target else None,
+        "weights": task.weights,
         "codec": sample.codec,
         "frames": sample.frames,
         "checked": sample.checked,
@@ -103,22 +114,27 @@ def _copy_frames(listed: list[Sample], methods: set[str], options: ForgeOptions)
 
 
 def _task(
-    corpus: Corpus, video: Video, method: Method | None, options: ForgeOptions, target: Target | None
+    corpus: Corpus,
+    video: Video,
+    method: Method | None,
+    options: ForgeOptions,
+    target: Target | None,
+    weights: dict[str, str],
 ) -> Task:
     name, family = (method.name, method.family) if method else (video.method, video.family)
     target = target if isinstance(method, Perturbation) else None
-    with_donor = bool(method and method.needs_donor)
     sample = replace(
         corpus.hole(video, name, family),
-        donor_subject=corpus.subjects[video.subject].donor_subject if with_donor else "",
         victim=target.name if target else "",
         checked=not options.unchecked,
         codec=options.codec,
         frames=options.frames,
     )
-    inputs_key = corpus.inputs_key(video, bool(sample.donor_subject))
-    key = key_of(inputs_key, recipe_of(Task(sample, method, target)))
-    return Task(replace(sample, inputs_key=inputs_key, key=key), method, target)
+    task = Task(sample, method, target, weights)
+    donor = corpus.subjects[video.subject].donor_subject if task.needs_donor else ""
+    inputs_key = corpus.inputs_key(video, bool(donor))
+    key = key_of(inputs_key, recipe_of(task))
+    return replace(task, sample=replace(sample, donor_subject=donor, inputs_key=inputs_key, key=key))
 
 
 def _existing(dataset: Dataset, task: Task, listed: dict[str, Sample], on_disk: set[Path]) -> Sample | None:

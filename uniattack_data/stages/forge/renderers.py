@@ -1,7 +1,7 @@
 """For each kind of method: how its output becomes a frame, and how that frame is judged once read back."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,13 @@ class Rendered:
     evidence: Any = None  # what `judge` needs; it waits on disk meanwhile
 
 
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    score: float | None = None
+    measures: dict[str, float] = field(default_factory=dict)
+
+
 class Renderer:
     """The plain copy, which live and captured samples get."""
 
@@ -42,12 +49,11 @@ class Renderer:
         """Whether to find the face afresh in the frame read back."""
         return key
 
-    def judge(
-        self, index: int, image: Image, face: Face | None, evidence: Any
-    ) -> tuple[Verdict, float | None]:
-        return "verified", None
+    def judge(self, index: int, image: Image, face: Face | None, evidence: Any) -> Judgement:
+        return Judgement("verified")
 
-    def quality(self) -> dict[str, Any]:
+    def marks(self, evidence: Any) -> dict[str, bool]:
+        """How the frame was made, for its row of verdicts."""
         return {}
 
 
@@ -72,11 +78,11 @@ class Witness:
             (rows + window[0].start, columns + window[1].start), before, after, _distance(before, untouched)
         )
 
-    def judge(self, image: Image) -> tuple[Verdict, float]:
+    def judge(self, image: Image) -> Judgement:
         written = image[self.where]
         # Whatever a lossy codec changed is not credited to the method.
         change = _distance(written, self.source) - _distance(written, self.forged) - self.allowance
-        return "verified" if change >= EDIT_MARGIN else "unchanged", change
+        return Judgement("verified" if change >= EDIT_MARGIN else "unchanged", change)
 
 
 def _distance(a: Array, b: Array) -> float:
@@ -91,7 +97,7 @@ def control_frame(image: Image, landmarks: Array, crop: Crop) -> Image:
 
 
 class _Witnessed(Renderer):
-    def judge(self, index: int, image: Image, face: Face | None, evidence: Witness) -> tuple[Verdict, float]:
+    def judge(self, index: int, image: Image, face: Face | None, evidence: Witness) -> Judgement:
         return evidence.judge(image)
 
 

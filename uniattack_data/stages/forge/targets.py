@@ -20,9 +20,12 @@ NEEDS_VICTIM = "a victim: the face pack has no recogniser, so give --victim FILE
 
 
 def resolve_target(corpus: Corpus, options: ForgeOptions) -> Target:
-    return Target(
-        victims=tuple(_victim(corpus, name, options) for name in dict.fromkeys(options.victims or [PACK]))
-    )
+    victims = tuple(_victim(corpus, name, options) for name in dict.fromkeys(options.victims or [PACK]))
+    if options.goal == "impersonate" and any(victim.kind == "classifier" for victim in victims):
+        raise BuildError(
+            "Only a face recogniser can take someone for the donor: drop the timm victim or --goal."
+        )
+    return Target(victims=victims, goal=options.goal, warm_start=options.warm_start)
 
 
 def check_victim_name(name: str) -> None:

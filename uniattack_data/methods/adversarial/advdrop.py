@@ -1,0 +1,77 @@
+"""Duan et al., "AdvDrop: Adversarial Attack to DNNs by Dropping Information", ICCV 2021."""
+
+import math
+from collections.abc import Iterator
+from typing import Self
+
+import numpy as np
+import torch
+from pydantic import Field, model_validator
+from torch import Tensor
+
+from uniattack_data.methods.adversarial._attack import Attack, Step
+from uniattack_data.methods.adversarial._goal import Goal, each, gradient
+from uniattack_data.methods.adversarial._road import resample
+from uniattack_data.records import Array
+
+BLOCK = 8
+
+
+class AdvDrop(Attack, frozen=True):
+    """Drops detail: learns a quantisation step for every DCT coefficient of every block."""
+
+    name = "advdrop"
+
+    steps: int = Field(40, ge=1, description="Most steps; an image stops once it fools.")
+    q_min: float = Field(5, gt=0, description="Finest quantisation step.")
+    q_max: float = Field(40, gt=0, description="Coarsest quantisation step, and where all start.")
+    softness: float = Field(0.1, gt=0, lt=1, description="Of the rounding at first; it falls towards 0.")
+    rate: float = Field(1, gt=0, description="How far a quantisation step moves each time.")
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.q_min > self.q_max:
+            raise ValueError("q_min is above q_max")
+        return self
+
+    def stronger(self, failures: int) -> Self:
+        # Inside a face mask, the published steps drop too little for a recogniser to notice.
+        update = {"q_max": 3 * self.q_max, "rate": 6 * self.rate, "softness": self.softness / 100}
+        return self.model_copy(update=update)
+
+    def steps_from(self, goal: Goal, rng: np.random.Generator, start: Step | None) -> Iterator[Step]:
+        basis = _block_dct(goal.clean.shape[-1])
+        coefficients = resample(255 * goal.clean - 128, basis, basis)
+        table = (
+            start.state if start and start.state is not None else torch.full_like(coefficients, self.q_max)
+        )
+        result = goal.clean
+        done = torch.zeros(len(result), dtype=torch.bool, device=result.device)
+        for step in range(self.steps):
+            table = table.detach().requires_grad_()
+            kept = table * _soft_round(coefficients / table, self.softness * (1 - step / self.steps))
+            images = ((resample(kept, basis.T, basis.T) + 128) / 255).clamp(0, 1)
+            logits = goal.evaluate(images)
+            result = torch.where(each(done), result, images.detach())
+            yield Step(result, table)
+            if start is None:
+                done = done | (goal.leads(logits) < 0).all(dim=0)
+                if done.all():
+                    return
+            slope = gradient(goal.cross_entropy(logits), table)
+            table = (table + self.rate * slope.sign()).clamp(self.q_min, self.q_max)
+
+
+def _block_dct(size: int) -> Array:
+    """The orthonormal 8-point DCT, repeated along the diagonal."""
+    points = np.arange(BLOCK)
+    block = np.cos(np.pi * points[:, None] * (points + 0.5) / BLOCK)
+    return np.kron(np.eye(size // BLOCK), block / np.linalg.norm(block, axis=1, keepdims=True))
+
+
+def _soft_round(values: Tensor, softness: float) -> Tensor:
+    middle = values.floor() + 0.5
+    return middle + torch.tanh(math.log(2 / softness - 1) * (values - middle)) / (2 * (1 - softness))
+
+
+METHOD = AdvDrop
