@@ -49,9 +49,8 @@ def step_costs(store: Dataset, threshold: float) -> None:
     victim, clean = Verifier(spec, portraits, None, "cpu"), to_tensor(portraits[0], "cpu")
     tracked = clean.clone().requires_grad_()
     floor = np.median([seconds(lambda: gradient(victim.embed(tracked), tracked)) for _ in range(TIMED_STEPS)])
-    print(
-        f"\nOne forward and backward pass on one thread: {1e3 * floor:.1f} ms\n| Attack | Step ms | Over the floor |"
-    )
+    print(f"\nOne forward and backward pass on one thread: {1e3 * floor:.1f} ms")
+    print("| Attack | Step ms | Over the floor |")
     for name in method_names("adversarial"):
         attack = method_class(name)(
             steps=TIMED_STEPS, **({"trunk": "resnet18"} if name == "demiguise" else {})
@@ -80,9 +79,7 @@ def main() -> None:
         work = Path(folder)
         source, store = link_source(arguments.files, work / "source"), Dataset(work / "dataset")
         print(f"{machine()}; {frames} frames")
-        print(
-            "| Attack | Their ms a frame | Fooled | Our ms | Verified | Ratio a frame | Ratio a checked frame |"
-        )
+        print("| Attack | Their ms a frame | Fooled | Our ms | Verified | Ratio | A checked frame |")
         for name, attack in references.items():
             uad.ingest(source, store.root, faces=str(arguments.pack))
             uad.forge("fgtm", store.root, frames=1)  # starts the workers and loads their models

@@ -77,10 +77,9 @@ def main() -> None:
                 for result, pair in zip(read_records(sample.verdicts, FrameResult), frames, strict=True):
                     (warm if result.warm else key).append(pair)
             clean = [pair[0] for pair in key]
+            ours = " | ".join(effect(*zip(*pairs, strict=True)) for pairs in (key, warm))
             theirs = effect(clean, usual_attack(app, references[name], victim, clean))
-            print(
-                f"| {name} | {theirs} | {effect(*zip(*key, strict=True))} | {effect(*zip(*warm, strict=True))} |"
-            )
+            print(f"| {name} | {theirs} | {ours} |")
 
 
 if __name__ == "__main__":

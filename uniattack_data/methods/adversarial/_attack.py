@@ -14,7 +14,7 @@ from torch import Tensor
 
 from uniattack_data.methods.adversarial._goal import Goal
 from uniattack_data.methods.adversarial._networks import reproducible
-from uniattack_data.methods.adversarial._road import Road
+from uniattack_data.methods.adversarial._road import Road, as_in_frame
 from uniattack_data.methods.adversarial._victims import to_tensor, victims_for
 from uniattack_data.methods.base import Attempt, Clip, Perturbation, Perturbed
 from uniattack_data.records import Array
@@ -26,6 +26,7 @@ MORE_A_FAILURE = 0.25
 MORE_IF_LOSSY = 0.4
 PASSES_IN_A_ROW = 2
 LOWEST_PSNR = 30.5
+CODEC_NOISE = 1.0  # dB that H.264 takes off that
 
 
 @dataclass(frozen=True)
@@ -121,8 +122,9 @@ class _ClipAttack:
             delta = delta.clamp(-whole, whole)
         else:
             face = torch.as_tensor(goal.mask).expand_as(delta) >= 0.5
-            error = float((goal.mask * delta)[face].square().mean().sqrt())
-            delta = delta * min(1, 10 ** (-LOWEST_PSNR / 20) / max(error, 1e-9))
+            error = float(as_in_frame(goal.mask * delta)[face].square().mean().sqrt())
+            lowest = LOWEST_PSNR + CODEC_NOISE * self._clip.lossy
+            delta = delta * min(1, 10 ** (-lowest / 20) / max(error, 1e-9))
         return replace(step, images=goal.clean + delta)
 
     def _result(self, step: Step, goal: Goal, warm: bool, strengthened: bool) -> Perturbed:

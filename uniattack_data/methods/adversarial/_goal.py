@@ -52,10 +52,10 @@ class Goal:
         return torch.stack([lead(z, y) for z, y in zip(logits, self.labels, strict=True)])
 
     def cross_entropy(self, logits: list[Tensor]) -> Tensor:
-        losses = [
-            functional.cross_entropy(z, y, reduction="none") for z, y in zip(logits, self.labels, strict=True)
-        ]
-        return torch.stack(losses).sum(dim=0)
+        if len(logits) == 1:
+            return functional.cross_entropy(logits[0], self.labels[0], reduction="none")
+        # In a sum, a victim that is already fooled would drown a sure one. This follows the surest.
+        return -self.leads(logits).logsumexp(dim=0)
 
 
 def gradient(losses: Tensor, of: Tensor) -> Tensor:

@@ -35,6 +35,12 @@ class Road:
         return resample(clean + delta, sampler(centred + shifts[0], size), sampler(centred + shifts[1], size))
 
 
+def as_in_frame(delta: Tensor) -> Tensor:
+    """A perturbation with the energy that it has once interpolated: read at Gauss's quadrature point."""
+    between = sampler(np.arange(delta.shape[-1]) + (3 - 3**0.5) / 6, delta.shape[-1])
+    return resample(delta, between, between)
+
+
 def sampler(positions: Array, size: int) -> Array:
     """The matrix that reads a row of `size` pixels at these positions, bilinearly."""
     distances = np.abs(np.clip(positions, 0, size - 1)[:, None] - np.arange(size))

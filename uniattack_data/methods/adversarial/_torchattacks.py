@@ -21,7 +21,10 @@ NOT_ATTACKS = ("VANILA", "MultiAttack", "LGV")
 
 
 class _AsClassifier(nn.Module):
-    """The library sees two classes, the honest answer and any other, however many the victims have."""
+    """The library sees two classes, the honest answer and any other, however many the victims have.
+
+    Some of its attacks pass parts of a batch, so the goal must hold one image, as it does in a forge.
+    """
 
     def __init__(self, goal: Goal) -> None:
         super().__init__()

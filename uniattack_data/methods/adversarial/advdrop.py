@@ -36,15 +36,18 @@ class AdvDrop(Attack, frozen=True):
 
     def stronger(self, failures: int) -> Self:
         # Inside a face mask, the published steps drop too little for a recogniser to notice.
-        update = {"q_max": 3 * self.q_max, "rate": 6 * self.rate, "softness": self.softness / 100}
+        update = {
+            "q_max": (3.25 + failures / 2) * self.q_max,
+            "rate": 8 * self.rate,
+            "softness": self.softness / 100,
+        }
         return self.model_copy(update=update)
 
     def steps_from(self, goal: Goal, rng: np.random.Generator, start: Step | None) -> Iterator[Step]:
         basis = _block_dct(goal.clean.shape[-1])
         coefficients = resample(255 * goal.clean - 128, basis, basis)
-        table = (
-            start.state if start and start.state is not None else torch.full_like(coefficients, self.q_max)
-        )
+        # A table suits only the coefficients that it was learned on, so a start is of no use.
+        table = torch.full_like(coefficients, self.q_max)
         result = goal.clean
         done = torch.zeros(len(result), dtype=torch.bool, device=result.device)
         for step in range(self.steps):
@@ -53,7 +56,9 @@ class AdvDrop(Attack, frozen=True):
             images = ((resample(kept, basis.T, basis.T) + 128) / 255).clamp(0, 1)
             logits = goal.evaluate(images)
             result = torch.where(each(done), result, images.detach())
-            yield Step(result, table)
+            if start is None or step + 1 == self.steps:
+                # Starting again is dear, so it runs to the end, which lasts for more frames.
+                yield Step(result)
             if start is None:
                 done = done | (goal.leads(logits) < 0).all(dim=0)
                 if done.all():

@@ -71,7 +71,8 @@ class IlaDa(Attack, frozen=True):
             )
             chosen = gates * hard.to(images.device)
             mine = each(chosen.sum(dim=1)) * views[:, 2] + each((gates - chosen).sum(dim=1))
-            fixed = self._features(goal, views[:, :2].detach().flatten(0, 1)).unflatten(0, (count, 2))
+            with torch.no_grad():
+                fixed = self._features(goal, views[:, :2].flatten(0, 1)).unflatten(0, (count, 2))
             wanted, reached = fixed[:, 1] - fixed[:, 0], self._features(goal, mine) - fixed[:, 0]
             optimiser.zero_grad()
             (-(wanted * reached).sum()).backward()

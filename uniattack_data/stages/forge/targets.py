@@ -15,7 +15,7 @@ from uniattack_data.weights import timm_model, weights_hash
 
 PACK = "pack"
 FALSE_MATCH_RATE = 0.01
-CALIBRATION_SUBJECTS = 300
+FEWEST_STRANGERS, CALIBRATION_SUBJECTS = 15, 300  # 15 people make the 100 pairs that a rate of 1% needs
 NEEDS_VICTIM = "a victim: the face pack has no recogniser, so give --victim FILE.onnx or timm/NAME"
 
 
@@ -63,9 +63,9 @@ def _measured(corpus: Corpus, file: ModelFile) -> float:
     settings = corpus.settings
     if file.sha256 not in settings.thresholds:
         videos = [videos[0] for videos in corpus.live.values() if videos[0].split != "test"]
-        if len(videos) < 2:
+        if len(videos) < FEWEST_STRANGERS:
             raise BuildError(
-                "Too few subjects outside the test split to measure a threshold: give --threshold."
+                f"Measuring a threshold needs {FEWEST_STRANGERS} subjects in train and dev: give --threshold."
             )
         recogniser = load_recogniser(file)
         tracks = (corpus.dataset.track(video.track_key) for video in videos[:CALIBRATION_SUBJECTS])
