@@ -8,12 +8,11 @@ python benchmarks/attack_success.py DATASET
 import argparse
 import json
 from collections import defaultdict
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from common import bgr_frames, embedding, face_analysis, fools
+from common import bgr_frames, embedding, fools, one_thread_analysis
 
 from uniattack_data.dataset import Dataset
 from uniattack_data.records import FrameResult, Sample
@@ -28,17 +27,8 @@ GROUPS = {
 }
 
 
-@cache
-def judge_app(pack: Path) -> Any:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    return face_analysis(pack, sess_options=options)
-
-
 def judge_video(pack: Path, samples: list[Sample]) -> list[tuple[str, FrameResult, bool]]:
-    app, live = judge_app(pack), next(sample for sample in samples if sample.method == "live")
+    app, live = one_thread_analysis(pack), next(sample for sample in samples if sample.method == "live")
     numbers = [result.frame for result in read_records(live.verdicts, FrameResult)]
     clean = {
         number: embedding(app, image) for number, image in zip(numbers, bgr_frames(live.path), strict=True)

@@ -5,8 +5,10 @@ import platform
 import subprocess
 import sys
 import time
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +48,16 @@ def face_analysis(pack: Path, **options: Any) -> Any:
     app = FaceAnalysis(str(pack), providers=["CPUExecutionProvider"], **options)
     app.prepare(ctx_id=0, det_size=(640, 640))
     return app
+
+
+@cache
+def one_thread_analysis(pack: Path) -> Any:
+    import onnxruntime
+
+    warnings.simplefilter("ignore", FutureWarning)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return face_analysis(pack, sess_options=options)
 
 
 def link_source(clips: list[Path], folder: Path) -> Path:

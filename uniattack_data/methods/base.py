@@ -52,7 +52,7 @@ class Donor(Protocol):
         """ArcFace crops from the donor's videos."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Clip:
     frame_size: tuple[int, int]  # width, height
     crop: Crop
@@ -102,7 +102,7 @@ class Perturbation(Method, frozen=True):
 
     family = "adversarial"
     crop = RECOGNISER_CROP.spec
-    attempts = 4
+    attempts = 6
 
     @abstractmethod
     def prepare(self, clip: Clip) -> Callable[[Attempt], Perturbed]: ...

@@ -93,7 +93,7 @@ class _ClipAttack:
             state = None if earlier.state is None else torch.tensor(earlier.state, device=device)
             step = Step((clean + to_tensor(earlier.delta, device)).clamp(0, 1), state)
         warm = earlier is not None and (attempt.previous is None or earlier.warm)
-        goal.road = Road(attempt.zoom, rng, self._through_codec(attempt) if attempt.failures else None)
+        goal.road = road = Road(attempt.zoom, rng, self._through_codec(attempt) if attempt.failures else None)
         goal.margin *= (
             1 + MORE_A_FAILURE * attempt.failures + MORE_IF_LOSSY * (attempt.through_codec is not None)
         )
@@ -101,6 +101,9 @@ class _ClipAttack:
             self._holds(goal, step) for _ in range(1 if warm else PASSES_IN_A_ROW)
         ):
             return self._result(step, goal, warm, strengthened=bool(earlier and earlier.strengthened))
+        if attempt.failures and attack.budget is None:
+            # A bolder try may reach the limit, and shrinking it only afterwards would undo it.
+            goal.road = lambda clean, masked: road(clean, masked * self._shrinkage(masked, goal))
         refiner = attack.stronger(attempt.failures) if attack.strengthen else attack
         step = self._capped(_refined(refiner.steps_from(goal, rng, step), goal), goal)
         return self._result(step, goal, warm, strengthened=attack.strengthen)
@@ -119,13 +122,14 @@ class _ClipAttack:
         delta = step.images.detach() - goal.clean
         if (budget := self._attack.budget) is not None:
             whole = math.floor(budget) / 255  # rounding to 8 bits would take a budget of 7.65 to 8
-            delta = delta.clamp(-whole, whole)
-        else:
-            face = torch.as_tensor(goal.mask).expand_as(delta) >= 0.5
-            error = float(as_in_frame(goal.mask * delta)[face].square().mean().sqrt())
-            lowest = LOWEST_PSNR + CODEC_NOISE * self._clip.lossy
-            delta = delta * min(1, 10 ** (-lowest / 20) / max(error, 1e-9))
-        return replace(step, images=goal.clean + delta)
+            return replace(step, images=goal.clean + delta.clamp(-whole, whole))
+        return replace(step, images=goal.clean + delta * self._shrinkage(goal.mask * delta, goal))
+
+    def _shrinkage(self, masked: Tensor, goal: Goal) -> Tensor:
+        """The factor that keeps a perturbation with no budget above LOWEST_PSNR."""
+        face = torch.as_tensor(goal.mask).expand_as(masked) >= 0.5
+        error = (as_in_frame(masked)[face].square().mean() + 1e-12).sqrt()
+        return (10 ** (-(LOWEST_PSNR + CODEC_NOISE * self._clip.lossy) / 20) / error).clamp(max=1)
 
     def _result(self, step: Step, goal: Goal, warm: bool, strengthened: bool) -> Perturbed:
         state = None if step.state is None else step.state.detach().cpu().numpy()

@@ -1,6 +1,7 @@
 """Recognisers and classifiers behind one interface: logits whose top entry the attack must change."""
 
 from abc import ABC, abstractmethod
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -51,6 +52,7 @@ class Victim(ABC):
         return "verified" if score < -CHECK_MARGIN else "not_fooled", score
 
 
+@lru_cache(maxsize=1)  # the attack and its check enrol the same people
 def victims_for(clip: Clip) -> list[Victim]:
     assert clip.target is not None
     donor = clip.donor.portraits() if clip.donor and clip.target.goal == "impersonate" else None

@@ -37,11 +37,11 @@ class AdvDrop(Attack, frozen=True):
     def stronger(self, failures: int) -> Self:
         # Inside a face mask, the published steps drop too little for a recogniser to notice.
         update = {
-            "q_max": (3.25 + failures / 2) * self.q_max,
+            "q_max": 3.25 * self.q_max,
             "rate": 8 * self.rate,
             "softness": self.softness / 100,
         }
-        return self.model_copy(update=update)
+        return self.model_copy(update=update | {"steps": self.steps * (2 + failures) // 2})
 
     def steps_from(self, goal: Goal, rng: np.random.Generator, start: Step | None) -> Iterator[Step]:
         basis = _block_dct(goal.clean.shape[-1])

@@ -39,7 +39,9 @@ class IlaDa(Attack, frozen=True):
         return self.epsilon
 
     def stronger(self, failures: int) -> Self:
-        return self.model_copy(update={"first_steps": REFINING_STEPS})
+        # The budget cannot grow, so a frame that fails gets more and finer steps.
+        finer = {"first_steps": REFINING_STEPS * (1 + failures), "step_size": self.step_size / (1 + failures)}
+        return self.model_copy(update=finer)
 
     def steps_from(self, goal: Goal, rng: np.random.Generator, start: Step | None) -> Iterator[Step]:
         images = start.images if start else goal.clean
