@@ -42,7 +42,7 @@ def draw_people(
     folder: Path | str,
     people: int,
     *,
-    frames: int = 30,
+    frames: int = 25,
     size: tuple[int, int] = (320, 320),
     workers: int | None = None,
 ) -> None:
