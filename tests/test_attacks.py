@@ -19,6 +19,8 @@ from uniattack_data.stages.corpus import Corpus
 from uniattack_data.stages.forge.options import ForgeOptions
 from uniattack_data.stages.forge.quality import distortion
 from uniattack_data.stages.forge.targets import resolve_target
+from uniattack_data.stages.recipe import Recipe
+from uniattack_data.stages.run import _runnable
 
 # `summary` of what the authors' own code gives on the toy victim, with the settings that make the two the
 # same algorithm. AdvDrop's was run one image at a time, since it stops only when a whole batch is fooled.
@@ -127,6 +129,10 @@ def test_missing_lpips_weights_stop_the_forge_before_any_work(ingested, monkeypa
     with pytest.raises(uad.BuildError, match="AlexNet could not be downloaded"):
         ingested.forge("demiguise", victims=[CLASSIFIER])
     assert not ingested.store.samples()
+    recipe = Recipe(source=ingested.source, dataset=ingested.store.root, forge={"victims": [CLASSIFIER]})
+    methods, skipped = _runnable(recipe)
+    assert "AlexNet" in skipped["demiguise"]
+    assert set(QUICK) - set(methods) == {"demiguise"}
 
 
 def test_the_road_keeps_smooth_changes_and_loses_the_finest():

@@ -88,6 +88,7 @@ def test_a_crashing_worker_fails_only_its_own_job():
         ("forge: {method: [fgtm]}", "forge.method: no such setting"),
         ("forge: {methods: fgtm, settings: {fgtm: {steps: 0}}}", "steps: input should be greater"),
         ("forge: {victims: [missing.onnx]}", "Unknown victim"),
+        ("ingest: {faces: mtcnn}\nforge: {methods: [fgtm]}", "fgtm needs a victim"),
         ("train: {model: resnet19}", "no model named 'resnet19'"),
         ("train: {protocols: [p3]}", "Unknown protocol"),
         ("source: other", "'source' is given twice"),

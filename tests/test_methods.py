@@ -1,7 +1,7 @@
 import cv2
 import numpy as np
 import pytest
-from helpers import PACK, PORTRAITS, Build, needs_footage, pixels, write_video
+from helpers import PACK, PORTRAITS, ROOT, Build, needs_footage, pixels, write_video
 
 import uniattack_data as uad
 from uniattack_data import methods
@@ -42,15 +42,14 @@ def test_a_print_is_frozen_a_replay_moves_and_clips_differ(ingested):
         assert np.abs(one[0] - other[0]).mean() > 3
 
 
-def test_a_swap_is_steady_in_time(ingested):
-    ingested.forge("landmark-swap")
-    for sample in ingested.samples("landmark-swap"):
-        face = pixels(sample.mask)[1:, ..., 0] > 0
-        forged, live = (
-            np.abs(np.diff(pixels(s.path).astype(int), axis=0))[face].mean()
-            for s in (sample, ingested.live(sample))
+def test_a_swap_is_steadier_than_choosing_each_frame_alone(ingested):
+    def flicker(**settings):
+        ingested.forge("landmark-swap", settings={"landmark-swap": settings})
+        return np.mean(
+            [np.diff(pixels(s.path).astype(int), axis=0) ** 2 for s in ingested.samples("landmark-swap")]
         )
-        assert forged < 2 * live
+
+    assert flicker() < 0.9 * flicker(inertia=0, switch_gain=0)
 
 
 @needs_footage
@@ -69,3 +68,10 @@ def test_swaps_are_nearer_the_donor_than_the_owner(tmp_path):
         for s in build.samples("landmark-swap")
     ]
     assert np.mean(nearer) >= 0.9
+
+
+def test_the_docs_example_of_a_method_works(ingested):
+    page = (ROOT / "docs" / "architecture.md").read_text()
+    module = {"__name__": __name__}
+    exec(page.partition("```python")[2].partition("```")[0], module)
+    assert not ingested.forge(module["METHOD"](), frames=2).failed

@@ -147,3 +147,9 @@ def test_the_face_models_are_chosen_once_and_pinned(ingested, tmp_path, monkeypa
         ingested.ingest(faces="antelopev2")
     with pytest.raises(uad.BuildError, match="split with --seed 0"):
         ingested.ingest(seed=3)
+
+
+def test_a_refusal_under_a_mistyped_name_stops_the_ingest(ingested):
+    (ingested.source / "subjects.csv").write_text("subject,consent\ndrwan-0001,no\n")
+    with pytest.raises(uad.BuildError, match="drwan-0001, which names no folder"):
+        ingested.ingest()

@@ -96,7 +96,7 @@ def trained(results: Sequence[Trained]) -> None:
         remarks |= {name: _remark(r["simulated"], r["victim"]) for name, r in metrics["per_method"].items()}
     _table(["test, in %", *map(str.upper, RATES)], rows)
     say(" ".join(f"{name}: {remark}." for name, remark in remarks.items() if remark))
-    say("Controls are live faces blended back untouched: well above BPCER, resampling was learned.")
+    say("Controls are live faces blended back untouched. Their rate should be near BPCER.")
 
 
 def ran(result: Run) -> None:

@@ -54,6 +54,7 @@ def ingest(
         raise BuildError(f"{source} is the dataset's own folder, so it cannot be a source.")
     listing = list_source(source, leave_out=store.own_folders())
     notes = _listing_notes(listing, source)
+    _check_refusals(listing, store)
     is_new = not store.videos()
     check_enough = partial(_check_enough, listing) if is_new else lambda videos: None
     check_enough(listing.videos)
@@ -62,7 +63,7 @@ def ingest(
         store.save_settings(settings)
         store.remove_partial_files()
         excluded = set(settings.excluded)
-        if listing.sheet and not is_new:
+        if any(video.subject in excluded for video in store.videos()):
             Corpus(store).purge()  # a withdrawal takes effect even if what follows fails
         found = [video for video in listing.videos if video.subject not in excluded]
         others = [v for v in _other_sources(store.videos(), source, found) if v.subject not in excluded]
@@ -88,6 +89,18 @@ def _listing_notes(listing: Listing, source: Path) -> list[str]:
     if strangers := listing.sheet.keys() - {video.subject for video in listing.videos}:
         notes.append(f"subjects.csv names people who have no videos here: {some_of(strangers)}.")
     return notes
+
+
+def _check_refusals(listing: Listing, store: Dataset) -> None:
+    """A refusal under a mistyped name would leave the person in."""
+    folders = {video.subject for video in listing.videos}
+    known = folders | store.subjects().keys() | set(store.settings().excluded if store.exists else ())
+    unmatched = [name for name, row in listing.sheet.items() if row.consent is False and name not in known]
+    if unmatched and (unlisted := folders - listing.sheet.keys()):
+        raise BuildError(
+            f"subjects.csv refuses consent for {some_of(unmatched)}, which names no folder: correct the name, "
+            f"or give a line to the folders that have none ({some_of(unlisted)})."
+        )
 
 
 def _check_enough(listing: Listing, videos: list[Video]) -> None:

@@ -8,8 +8,10 @@ from pydantic import BaseModel, Field, ValidationError, field_validator
 
 from uniattack_data import methods as registry
 from uniattack_data.errors import BuildError, invalid
+from uniattack_data.faces.packs import MTCNN
+from uniattack_data.methods.base import Perturbation
 from uniattack_data.stages.forge.options import ForgeOptions
-from uniattack_data.stages.forge.targets import check_victim_name
+from uniattack_data.stages.forge.targets import NEEDS_VICTIM, check_victim_name
 from uniattack_data.stages.protocols import DEFAULT_CROP, PROTOCOLS
 from uniattack_data.stages.train import DEFAULT_BATCH_SIZE, DEFAULT_EPOCHS, DEFAULT_MODEL
 from uniattack_data.weights import timm_model
@@ -62,7 +64,11 @@ class Recipe(Section, frozen=True):
 
     def check(self) -> None:
         """Fail now on what would otherwise fail hours in."""
-        registry.configure(self.forge.methods or registry.method_names(), self.forge.settings)
+        methods = registry.configure(self.forge.methods or registry.method_names(), self.forge.settings)
+        for method in methods if self.forge.methods else ():
+            if isinstance(method, Perturbation) and self.ingest.faces == MTCNN and not self.forge.victims:
+                raise BuildError(f"{method.name} needs {NEEDS_VICTIM}.")
+            method.weights()
         for victim in self.forge.victims:
             check_victim_name(victim)
         DEFAULT_CROP.checked(self.protocols.crop_size, self.protocols.crop_margin)

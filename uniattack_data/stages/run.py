@@ -58,15 +58,11 @@ def run(
     device = resolve_device(device)
     recipe.check()
     report(ingested := ingest(recipe.source, recipe.dataset, workers=workers, **recipe.ingest.model_dump()))
-    methods, skipped = recipe.forge.methods, {}
-    if methods is None:
-        infos = describe_methods(Dataset(recipe.dataset).settings().faces, bool(recipe.forge.victims))
-        methods = [info.name for info in infos if not info.lacks]
-        skipped = {info.name: f"needs {info.lacks}" for info in infos if info.lacks}
-        skipped |= {
-            name: "not in this release" for name in registry.PAPER if name not in (*methods, *skipped)
-        }
+    methods, skipped = _runnable(recipe) if recipe.forge.methods is None else (recipe.forge.methods, {})
     options = recipe.forge.model_dump(exclude={"methods"})
+    options["settings"] = {
+        name: values for name, values in options["settings"].items() if name not in skipped
+    }
     report(forged := forge(methods, recipe.dataset, workers=workers, device=device, **options))
     report(
         written := protocols(
@@ -87,6 +83,20 @@ def run(
         for name in (written.counts if recipe.train.protocols is None else recipe.train.protocols)
     ]
     return Run(ingested, forged, written, trained, sheet, skipped)
+
+
+def _runnable(recipe: Recipe) -> tuple[list[str], dict[str, str]]:
+    """The methods that can run on this dataset, and what each of the others lacks."""
+    infos = describe_methods(Dataset(recipe.dataset).settings().faces, bool(recipe.forge.victims))
+    skipped = {info.name: f"needs {info.lacks}" for info in infos if info.lacks}
+    for method in registry.configure((info.name for info in infos), recipe.forge.settings):
+        try:
+            if method.name not in skipped:
+                method.weights()
+        except BuildError as error:
+            skipped[method.name] = str(error).removesuffix(".")
+    methods = [info.name for info in infos if info.name not in skipped]
+    return methods, {name: "not in this release" for name in registry.PAPER if name not in methods} | skipped
 
 
 def _recipe_for(path: Path) -> Recipe:
