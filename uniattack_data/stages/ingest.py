@@ -98,8 +98,8 @@ def _check_refusals(listing: Listing, store: Dataset) -> None:
     unmatched = [name for name, row in listing.sheet.items() if row.consent is False and name not in known]
     if unmatched and (unlisted := folders - listing.sheet.keys()):
         raise BuildError(
-            f"subjects.csv refuses consent for {some_of(unmatched)}, which names no folder: correct the name, "
-            f"or give a line to the folders that have none ({some_of(unlisted)})."
+            f"subjects.csv refuses consent for {some_of(unmatched)}, which names no folder: correct the "
+            f"name, or give a line to the folders that have none ({some_of(unlisted)})."
         )
 
 
