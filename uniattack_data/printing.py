@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.table import Table
 
 from uniattack_data.errors import SHOWN_NAMES
-from uniattack_data.records import Sample, Split
+from uniattack_data.records import COPIED, FAMILIES, Sample, Split
 
 if TYPE_CHECKING:
     from uniattack_data.stages.forge import Forged
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from uniattack_data.stages.train import Trained
 
 RATES = ("acer", "apcer", "bpcer", "acc", "auc", "eer")
-FAMILIES = ("live", "physical", "deepfake", "adversarial")
 
 # Markup is off, so that a name such as [red] prints as typed.
 console = Console(markup=False, highlight=False, emoji=False)
@@ -135,19 +134,13 @@ def status(result: Status, dataset: Path) -> None:
     for folder, current in result.manifests.items():
         say(f"Manifests in {folder} are {'up to date' if current else 'out of date'}.")
     usable = {video.video_id for video in result.videos if video.status == "ok"}
-    owed = {s.method for s in result.samples if s.record is None and s.video_id in usable} & set(
-        _forged(result)
-    )
+    owed = {s.method for s in result.samples if s.record is None and s.video_id in usable} - set(COPIED)
     if owed:
         next_step("forge" + "".join(f" --method {name}" for name in sorted(owed)), dataset=dataset)
     elif current_folder := next((folder for folder, current in result.manifests.items() if current), None):
         next_step("train-detector --protocol p1", manifests=current_folder)
     else:
         next_step("protocols --out manifests/", dataset=dataset)
-
-
-def _forged(result: Status) -> Iterable[str]:
-    return (s.method for s in result.samples if s.simulated or s.family in ("deepfake", "adversarial"))
 
 
 def _splits(subjects: dict[Split, int]) -> str:

@@ -19,8 +19,10 @@ MediaKind = Literal["video", "frames", "still"]
 Verdict = Literal["verified", "unchecked", "no_face", "face_lost", "unchanged", "not_fooled", "clean_fools"]
 
 SPLITS: tuple[Split, ...] = get_args(Split)
+FAMILIES: tuple[Family, ...] = get_args(Family)
 LIVE = "live"
 CAPTURED_ATTACKS = ("print", "replay", "mask")
+COPIED = (LIVE, *CAPTURED_ATTACKS)  # filmed, so only ever ingested and copied
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ BT601 = 6  # AVCOL_SPC_SMPTE170M: also what readers that ignore the tag assume
 
 
 def through_h264(image: Image) -> Image:
-    """What H.264 leaves of one picture, at the quality that CRF 18 gives the frames between intra frames."""
+    """What H.264 leaves of one picture, at a quantiser that stands in for CRF 18's inter frames."""
     height, width = image.shape[:2]
     even = np.pad(image, ((0, height % 2), (0, width % 2), (0, 0)), mode="edge")
     encoder, decoder = av.CodecContext.create("libx264", "w"), av.CodecContext.create("h264", "r")

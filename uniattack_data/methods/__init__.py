@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from uniattack_data.errors import BuildError, invalid
 from uniattack_data.methods.base import Method
-from uniattack_data.records import CAPTURED_ATTACKS, LIVE
+from uniattack_data.records import COPIED
 
 ENTRY_POINT_GROUP = "uniattack_data.methods"
 LIBRARY_PREFIX = "torchattacks:"
@@ -61,7 +61,7 @@ def expand(names: Iterable[str]) -> list[str]:
     """Replace families and `paper` by their methods."""
     expanded: list[str] = []
     for name in map(str.lower, names):
-        if name in (LIVE, *CAPTURED_ATTACKS):  # every forge copies these
+        if name in COPIED:  # every forge copies these
             continue
         expanded += PAPER if name == "paper" else method_names(name) if name in FAMILIES else [name]
     return list(dict.fromkeys(expanded))

@@ -10,10 +10,9 @@ from uniattack_data.errors import BuildError
 from uniattack_data.files import key_of, slug
 from uniattack_data.media.decode import VIDEO_SUFFIXES, is_still
 from uniattack_data.media.images import frame_files, is_hidden
-from uniattack_data.records import CAPTURED_ATTACKS, LIVE, MediaKind, Video
+from uniattack_data.records import CAPTURED_ATTACKS, COPIED, LIVE, MediaKind, Video
 from uniattack_data.sources.subject_sheet import SHEET_NAME, SheetRow, read_sheet
 
-KINDS = (LIVE, *CAPTURED_ATTACKS)
 # A folder with such a name is not taken for frames of a live video.
 NOT_LIVE = re.compile(r"spoof|fake|attack|print|replay|mask|screen|swap|depth|infrared|^ir$", re.IGNORECASE)
 SYSTEM_FILES = ("thumbs.db", "desktop.ini")
@@ -61,13 +60,13 @@ def _list_folder(source: Path, folder: Path, method: str | None, ignored: list[P
                 yield _video(source, entry, method, "still" if is_still(entry) else "video")
             else:
                 ignored.append(entry)
-        elif method is None and entry.name.lower() in KINDS:
+        elif method is None and entry.name.lower() in COPIED:
             yield from _list_folder(source, entry, entry.name.lower(), ignored)
         elif inside := _entries(entry):
             nested = any(path.is_dir() or path.suffix.lower() in VIDEO_SUFFIXES for path in inside)
             if nested or (method in (None, LIVE) and NOT_LIVE.search(entry.name)):
                 problem = (
-                    f"Folder '{entry.name}' is not understood: use {', '.join(KINDS)} or a folder of frames."
+                    f"Folder '{entry.name}' is not understood: use {', '.join(COPIED)} or a folder of frames."
                 )
                 yield _video(source, entry, method, "frames", problem)
             elif frame_files(entry):

@@ -10,14 +10,13 @@ from uniattack_data.dataset import Dataset
 from uniattack_data.faces.crops import detector_crop
 from uniattack_data.media.decode import read_at
 from uniattack_data.media.images import write_png
-from uniattack_data.records import LIVE, Image, Sample
+from uniattack_data.records import FAMILIES, LIVE, Image, Sample
 from uniattack_data.stages.cropping import verified_key_frames
 
 TILE = 176
 GAP = 4
 LINE = 18
 MARGIN = 0.2
-FAMILY_ORDER = ("live", "physical", "deepfake", "adversarial")
 PAPER_WHITE, INK = 255, (40, 40, 40)
 
 
@@ -26,7 +25,7 @@ def contact_sheet(dataset: Path | str = "dataset", people: int = 12, caption: st
     store = Dataset(dataset)
     samples = [s for s in store.samples() if s.status == "ok" and s.checked]
     columns = sorted(
-        {s.method: s for s in samples}.values(), key=lambda s: (FAMILY_ORDER.index(s.family), s.method)
+        {s.method: s for s in samples}.values(), key=lambda s: (FAMILIES.index(s.family), s.method)
     )
     by_subject: dict[str, dict[str, Sample]] = defaultdict(dict)
     for sample in samples:

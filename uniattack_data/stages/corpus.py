@@ -7,9 +7,8 @@ from dataclasses import replace
 from uniattack_data.dataset import Dataset
 from uniattack_data.files import key_of, resolved, slug
 from uniattack_data.manifests import Manifests
-from uniattack_data.records import CAPTURED_ATTACKS, LIVE, Family, Sample, Video
+from uniattack_data.records import CAPTURED_ATTACKS, COPIED, LIVE, Family, Sample, Video
 
-COPIED = (LIVE, *CAPTURED_ATTACKS)
 DONOR_VIDEOS = 8
 
 
@@ -34,7 +33,7 @@ class Corpus:
         donor = [(v.subject, v.track_key) for v in self.donor_videos(video)] if with_donor else None
         return key_of(video.track_key, donor, self.settings.seed, self.settings.key_frames)
 
-    def hole(self, video: Video, method: str, family: Family, reason: str = "") -> Sample:
+    def hole(self, video: Video, method: str, family: Family) -> Sample:
         """The row of a sample that does not exist."""
         return Sample(
             sample_id=f"{video.video_id}_{method.replace(':', '-')}",
@@ -46,7 +45,7 @@ class Corpus:
             family=family,
             method=method,
             status="failed",
-            reason=video.reason or reason or "Not forged yet: run `uad-build forge` with this method.",
+            reason=video.reason or "Not forged yet: run `uad-build forge` with this method.",
             simulated=family == "physical" and method not in CAPTURED_ATTACKS,
         )
 

@@ -59,15 +59,16 @@ def ingest(
     check_enough = partial(_check_enough, listing) if is_new else lambda videos: None
     check_enough(listing.videos)
     with store.locked():
-        settings = _settings(store, listing, faces, seed, key_frames, notes)
+        known = store.videos()
+        settings = _settings(store, bool(known), listing, faces, seed, key_frames, notes)
         store.save_settings(settings)
         store.remove_partial_files()
         excluded = set(settings.excluded)
-        if any(video.subject in excluded for video in store.videos()):
+        if any(video.subject in excluded for video in known):
             Corpus(store).purge()  # a withdrawal takes effect even if what follows fails
         found = [video for video in listing.videos if video.subject not in excluded]
-        others = [v for v in _other_sources(store.videos(), source, found) if v.subject not in excluded]
-        videos = _fail_copies(others + track_videos(store, settings.faces, found, workers), store.videos())
+        others = [v for v in _other_sources(known, source, found) if v.subject not in excluded]
+        videos = _fail_copies(others + track_videos(store, settings.faces, found, known, workers), known)
         check_enough(videos)
         subjects = _subjects(store.subjects(), videos, listing, settings)
         videos = [replace(video, split=subjects[video.subject].split) for video in videos]
@@ -124,6 +125,7 @@ def _with_live_face(videos: list[Video]) -> set[str]:
 
 def _settings(
     store: Dataset,
+    pinned: bool,
     listing: Listing,
     faces: str | None,
     seed: int | None,
@@ -131,7 +133,7 @@ def _settings(
     notes: list[str],
 ) -> Settings:
     asked = find_pack(faces) if faces else None
-    if store.videos():
+    if pinned:
         settings = store.settings()
         if asked and asked.key != settings.faces.key:
             raise BuildError(

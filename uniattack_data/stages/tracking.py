@@ -15,8 +15,10 @@ from uniattack_data.records import Video
 from uniattack_data.runners.local import run_jobs
 
 
-def track_videos(store: Dataset, pack: FacePack, videos: list[Video], workers: int | None) -> list[Video]:
-    known = {video.video_id: video for video in store.videos() if video.status == "ok"}
+def track_videos(
+    store: Dataset, pack: FacePack, videos: list[Video], listed: list[Video], workers: int | None
+) -> list[Video]:
+    known = {video.video_id: video for video in listed if video.status == "ok"}
     done, pending = [], []
     for video in videos:
         before = known.get(video.video_id)

@@ -21,9 +21,9 @@ class HandHeldView:
         self._held = self._corners + outwards * (0.015 + rng.uniform(0, tilt, (4, 2))) * min(size)
         self._shake = rng.uniform((0.3, 0), (1.6, 2 * np.pi), (3, 2, 2)).transpose(2, 0, 1)
         self._blur = max(0.5, rng.uniform(0.5, 1.1) * self.unit)
-        self._noise_level = rng.uniform(0.8, 2.2)
+        noise_level = rng.uniform(0.8, 2.2)
         noise = rng.standard_normal((height + NOISE_MARGIN, width + NOISE_MARGIN), np.float32)
-        self._noise = np.rint(noise * self._noise_level).astype(np.int8)[..., None].repeat(3, axis=2)
+        self._noise = np.rint(noise * noise_level).astype(np.int8)[..., None].repeat(3, axis=2)
         self._glare = self._draw_glare(glare)
 
     def homography(self, seconds: float) -> Array:

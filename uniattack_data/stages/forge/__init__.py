@@ -13,9 +13,9 @@ from uniattack_data.devices import resolve_device
 from uniattack_data.errors import invalid
 from uniattack_data.methods.base import Method, Perturbation
 from uniattack_data.progress import progress
-from uniattack_data.records import LIVE, Sample
+from uniattack_data.records import COPIED, LIVE, Sample
 from uniattack_data.runners.local import run_jobs
-from uniattack_data.stages.corpus import COPIED, Corpus
+from uniattack_data.stages.corpus import Corpus
 from uniattack_data.stages.forge.job import all_failed, forge_video
 from uniattack_data.stages.forge.options import ForgeOptions
 from uniattack_data.stages.forge.plan import effort, plan

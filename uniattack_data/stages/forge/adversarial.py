@@ -6,12 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from uniattack_data.faces.align import transform
-from uniattack_data.faces.blend import Region, face_mask, fit_mask
+from uniattack_data.faces.blend import Region, place_face_mask
 from uniattack_data.media.decode import Frame
 from uniattack_data.media.encode import through_h264
 from uniattack_data.methods.base import Attempt, Clip, Perturbation, Perturbed
-from uniattack_data.records import Array, Face, Image, Mask, Track
+from uniattack_data.records import Array, Face, Image, Track
 from uniattack_data.stages.forge.quality import distortion
 from uniattack_data.stages.forge.renderers import Judgement, Rendered, Renderer
 
@@ -44,7 +43,7 @@ class PerturbationRenderer(Renderer):
             if face is None:
                 yield Rendered(frame.image, None)
                 continue
-            matrix, mask, region = self._place(frame.index, frame.image)
+            matrix, mask, region = place_face_mask(self._crop, face.landmarks, frame.image.shape)
             if failed or perturbed is None:
                 attempt = Attempt(
                     crop=self._crop.cut(frame.image, matrix),
@@ -69,17 +68,11 @@ class PerturbationRenderer(Renderer):
         crops = [self._crop.align(picture, face.landmarks) for picture in (clean, image)]
         verdicts = [victim.judge(*crops) for victim in self._victims]
         verdict, score = next((pair for pair in verdicts if pair[0] != "verified"), verdicts[0])
-        region = self._place(index, image)[2]
+        region = place_face_mask(self._crop, self.track.landmarks[index], image.shape)[2]
         return Judgement(verdict, score, distortion(clean[region.window], image[region.window], region.mask))
 
     def marks(self, evidence: Perturbed) -> dict[str, bool]:
         return {"warm": evidence.warm, "strengthened": evidence.strengthened}
-
-    def _place(self, index: int, image: Image) -> tuple[Array, Mask, Region]:
-        landmarks = self.track.landmarks[index]
-        matrix = self._crop.matrix(landmarks)
-        mask = fit_mask(face_mask(), self._crop, transform(landmarks, matrix))
-        return matrix, mask, Region.of(mask, matrix, image.shape)
 
     def _through_codec(self, image: Image, region: Region, masked_delta: Array) -> Array:
         clean = image[region.window]

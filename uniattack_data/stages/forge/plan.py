@@ -9,8 +9,8 @@ from uniattack_data.dataset import Dataset, Settings
 from uniattack_data.files import key_of, read_json
 from uniattack_data.methods.base import Method, Perturbation
 from uniattack_data.methods.victim_specs import Target
-from uniattack_data.records import Sample, Video
-from uniattack_data.stages.corpus import COPIED, Corpus
+from uniattack_data.records import COPIED, Sample, Video
+from uniattack_data.stages.corpus import Corpus
 from uniattack_data.stages.forge.options import ForgeOptions
 from uniattack_data.tables import from_cells
 

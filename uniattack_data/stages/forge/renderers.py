@@ -8,7 +8,7 @@ import numpy as np
 
 from uniattack_data.errors import BuildError
 from uniattack_data.faces.align import Crop, transform
-from uniattack_data.faces.blend import Region, face_mask, fit_mask
+from uniattack_data.faces.blend import Region, fit_mask, place_face_mask
 from uniattack_data.media.decode import Frame
 from uniattack_data.methods.base import Capture, Clip, Edit, Faces
 from uniattack_data.records import Array, Face, Image, Mask, Track, Verdict
@@ -91,8 +91,7 @@ def _distance(a: Array, b: Array) -> float:
 
 def control_frame(image: Image, landmarks: Array, crop: Crop) -> Image:
     """A live frame whose face was aligned and blended back untouched."""
-    matrix = crop.matrix(landmarks)
-    region = Region.of(fit_mask(face_mask(), crop, transform(landmarks, matrix)), matrix, image.shape)
+    matrix, _, region = place_face_mask(crop, landmarks, image.shape)
     return region.placed(region.blended(image, crop.cut(image, matrix)), image)
 
 

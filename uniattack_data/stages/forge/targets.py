@@ -30,8 +30,7 @@ def resolve_target(corpus: Corpus, options: ForgeOptions) -> Target:
 
 def check_victim_name(name: str) -> None:
     if name.startswith("timm/"):
-        if not getattr(timm_model(name), "num_classes", 0):
-            raise BuildError(f"{name} has no classifier, so it cannot be a victim.")
+        _classifier(name)
     elif name != PACK:
         if not Path(name).is_file():
             raise BuildError(f"Unknown victim '{name}': give '{PACK}', an ONNX file or timm/NAME.")
@@ -41,10 +40,17 @@ def check_victim_name(name: str) -> None:
             )
 
 
+def _classifier(name: str) -> ClassifierSpec:
+    model = timm_model(name)
+    if not getattr(model, "num_classes", 0):
+        raise BuildError(f"{name} has no classifier, so it cannot be a victim.")
+    return ClassifierSpec(name=name, sha256=weights_hash(model))
+
+
 def _victim(corpus: Corpus, name: str, options: ForgeOptions) -> VictimSpec:
-    check_victim_name(name)
     if name.startswith("timm/"):
-        return ClassifierSpec(name=name, sha256=weights_hash(timm_model(name)))
+        return _classifier(name)
+    check_victim_name(name)
     pack = corpus.settings.faces
     if name != PACK:
         file, name = model_file(Path(name)), Path(name).name
