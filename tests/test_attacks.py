@@ -295,3 +295,11 @@ def test_attacks_on_a_gpu_are_checked_and_reproducible(ingested, tmp_path, name)
         runs.append([pixels(sample.path) for sample in build.samples(name) if sample.path])
     assert runs[0]
     assert all(np.array_equal(a, b) for a, b in zip(*runs, strict=True))
+
+
+def test_a_torchattacks_name_works_wherever_a_method_is_named(ingested):
+    (info,) = uad.list_methods(ingested.store.root, "torchattacks:pgd")
+    assert (info.name, info.settings["steps"][0]) == ("torchattacks:PGD", 10)
+    ingested.forge("torchattacks:FGSM", frames=1, unchecked=True, victims=[CLASSIFIER])
+    notes = ingested.protocols(methods=["torchattacks:FGSM"]).notes
+    assert notes == ["Left out, as forged with --unchecked: torchattacks:FGSM."]

@@ -214,7 +214,7 @@ def methods(
     """List the methods, and what each lacks."""
     from uniattack_data import printing
 
-    printing.methods(uad.list_methods(dataset), name)
+    printing.methods(uad.list_methods(dataset, name), name)
     printing.next_step(f"forge --method {name or 'NAME'}", dataset=dataset)
 
 

@@ -116,9 +116,7 @@ def methods(infos: list[MethodInfo], name: str | None) -> None:
         _table(["method", "family", "what it does"], rows)
         say("print, replay and mask are captured, so they are only ingested.")
         return
-    from uniattack_data.methods import method_class
-
-    info = next(info for info in infos if info.name == method_class(name.lower()).name)
+    (info,) = infos
     say(info.summary)
     _table(["setting", "default", "meaning"], [[key, *about] for key, about in info.settings.items()])
 

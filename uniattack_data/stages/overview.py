@@ -26,20 +26,20 @@ class MethodInfo:
     lacks: str  # empty if it can run
 
 
-def list_methods(dataset: Path | str = "dataset") -> list[MethodInfo]:
-    """Describe every method. With a dataset, say what each lacks to run on it."""
+def list_methods(dataset: Path | str = "dataset", name: str | None = None) -> list[MethodInfo]:
+    """Describe every method, or the one named. With a dataset, say what each lacks to run on it."""
     store = Dataset(dataset)
-    return describe_methods(store.settings().faces if store.exists else None, has_victim=False)
+    return describe_methods(store.settings().faces if store.exists else None, has_victim=False, only=name)
 
 
-def describe_methods(pack: FacePack | None, has_victim: bool) -> list[MethodInfo]:
+def describe_methods(pack: FacePack | None, has_victim: bool, only: str | None = None) -> list[MethodInfo]:
     infos = []
-    for name in registry.method_names():
+    for name in [only.lower()] if only else registry.method_names():
         kind = registry.method_class(name)
         no_victim = issubclass(kind, Perturbation) and not has_victim and pack and not pack.recogniser
         settings = {key: (field.default, field.description or "") for key, field in kind.model_fields.items()}
         summary = (inspect.getdoc(kind) or "").partition("\n")[0]
-        infos.append(MethodInfo(name, kind.family, summary, settings, NEEDS_VICTIM if no_victim else ""))
+        infos.append(MethodInfo(kind.name, kind.family, summary, settings, NEEDS_VICTIM if no_victim else ""))
     return sorted(infos, key=lambda info: registry.FAMILIES.index(info.family))
 
 

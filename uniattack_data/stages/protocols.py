@@ -114,9 +114,9 @@ def _attacks(
     if asked:
         names = {name.lower() for name in asked}
         names = names - {"paper"} | set(registry.PAPER if "paper" in names else ())
-        if unknown := names - {*attacks, *attacks.values()}:
+        if unknown := names - {*map(str.lower, attacks), *attacks.values()}:
             raise BuildError(f"The dataset has no samples of {some_of(unknown)}.")
-        attacks = {name: family for name, family in attacks.items() if names & {name, family}}
+        attacks = {name: family for name, family in attacks.items() if names & {name.lower(), family}}
     if unchecked := {s.method for s in samples if not s.checked} & attacks.keys():
         notes.append(f"Left out, as forged with --unchecked: {some_of(unchecked)}.")
     captured = any(s.method in CAPTURED_ATTACKS and s.method in attacks and s.status == "ok" for s in samples)
