@@ -7,7 +7,7 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable ".[dev,torchattacks]"
+	$(BIN)/python -m pip install --quiet --editable ".[dev,ray,torchattacks]"
 	touch $@
 
 demo: install

@@ -21,7 +21,7 @@ from uniattack_data.faces.align import RECOGNISER_CROP, transform
 from uniattack_data.faces.blend import Region, face_mask, fit_mask
 from uniattack_data.methods.adversarial._networks import block_at, output_of
 from uniattack_data.methods.adversarial._victims import COSINE_SCALE, to_tensor
-from uniattack_data.weights import timm_config, timm_model
+from uniattack_data.weights.timm_models import timm_config, timm_model
 
 REFERENCED = ("advdrop", "alma", "fgtm", "ila-da", "ssah")
 BATCH = 8

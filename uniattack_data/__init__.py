@@ -28,7 +28,25 @@ __all__ = [
     "status",
     "train_detector",
 ]
-_STAGES = {"draw_people": "demo", "list_methods": "overview", "status": "overview", "train_detector": "train"}
+__all__ += ["FaceCrops", "audit", "check_weights", "compare_detectors", "download_weights", "export"]
+__all__ += [
+    "import_weights",
+    "list_weights",
+    "predict",
+    "remove_subject",
+    "report",
+    "score",
+    "verify_weights",
+]
+_STAGES = {
+    "draw_people": "demo",
+    "list_methods": "overview",
+    "status": "overview",
+    "train_detector": "train",
+    "compare_detectors": "compare",
+    "FaceCrops": "face_crops",
+    "check_weights": "weights_check",
+} | dict.fromkeys(("list_weights", "download_weights", "import_weights", "verify_weights"), "weights")
 
 
 def __getattr__(name: str) -> Any:

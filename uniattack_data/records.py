@@ -16,7 +16,9 @@ Family = Literal["live", "physical", "deepfake", "adversarial"]
 Status = Literal["ok", "failed"]
 Codec = Literal["lossless", "h264"]
 MediaKind = Literal["video", "frames", "still"]
-Verdict = Literal["verified", "unchecked", "no_face", "face_lost", "unchanged", "not_fooled", "clean_fools"]
+Verdict = Literal[
+    "verified", "unchecked", "no_face", "face_lost", "unchanged", "same_identity", "not_fooled", "clean_fools"
+]
 
 SPLITS: tuple[Split, ...] = get_args(Split)
 FAMILIES: tuple[Family, ...] = get_args(Family)
@@ -103,6 +105,8 @@ class Sample:
     psnr: float | None = None  # these three are for adversarial samples: two means and a maximum
     ssim: float | None = None
     linf: float | None = None
+    cosine_donor: float | None = None  # these two are means over the key frames of a deepfake
+    cosine_owner: float | None = None
     codec: Codec = "lossless"
     frames: int | None = None  # as asked with --frames; None is the whole video
     mask: Path | None = None
@@ -127,3 +131,5 @@ class FrameResult:
     psnr: float | None = None
     ssim: float | None = None
     linf: float | None = None
+    cosine_donor: float | None = None
+    cosine_owner: float | None = None

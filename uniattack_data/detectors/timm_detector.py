@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from uniattack_data.weights import timm_config, timm_model
+from uniattack_data.weights.timm_models import timm_config, timm_model
 
 
 class TimmDetector(nn.Module):

@@ -1,9 +1,10 @@
 """What a method is given and what it returns. A method never decodes, detects, blends or writes."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Protocol
+from pathlib import Path
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 from pydantic import BaseModel
@@ -11,7 +12,8 @@ from pydantic import BaseModel
 from uniattack_data.faces.align import NATIVE_CROP, RECOGNISER_CROP, Crop, CropSpec
 from uniattack_data.faces.blend import face_mask
 from uniattack_data.methods.victim_specs import Target
-from uniattack_data.records import Array, Family, Image, Mask
+from uniattack_data.records import Array, Family, Image, Mask, Track
+from uniattack_data.weights.files import WeightFile
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,7 @@ class Faces:
 
     crops: list[Image]
     landmarks: Array  # in the crop's pixels
+    frames: Sequence[int] = ()  # each one's index in its video
 
 
 @dataclass(frozen=True)
@@ -44,9 +47,21 @@ class Perturbed:
     strengthened: bool = False  # taken past the published schedule
 
 
-class Donor(Protocol):
+class Footage(Protocol):
+    """One video of a person."""
+
+    @property
+    def track(self) -> Track: ...
+
     def faces(self, crop: Crop, limit: int) -> Faces:
-        """Frames of the donor's video that is nearest in pose to the clip."""
+        """At most `limit` faces, evenly spaced over the video's opening."""
+
+    def stream(self, crop: Crop, frames: Sequence[int]) -> Iterator[Faces]:
+        """The faces of these tracked frames, in order and in small batches."""
+
+
+class Donor(Footage, Protocol):
+    """The donor's video that is nearest in pose to the clip."""
 
     def portraits(self) -> Array:
         """ArcFace crops from the donor's videos."""
@@ -62,6 +77,8 @@ class Clip:
     target: Target | None = None
     lossy: bool = False
     device: str = "cpu"
+    owner: Footage | None = None  # the video that is being forged
+    networks: Any = None  # what a generator's `load` returned
 
 
 class Method(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -86,15 +103,33 @@ class Method(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 class Editor:
     apply: Callable[[Faces], list[Image]]
     mask: Mask = field(default_factory=face_mask)  # in template units; see faces.blend
+    crop: Crop | None = None  # in place of the method's, where the weights or the clip decide it
+    precision: str = "float32"
+    notes: Mapping[str, Any] = field(default_factory=dict)  # choices that go into the sample's record
 
 
 class Edit(Method, frozen=True):
     """Returns a new crop, which is blended into the frame."""
 
     family = "deepfake"
+    swaps_identity: ClassVar[bool] = False  # then the check also asks a recogniser
 
     @abstractmethod
     def prepare(self, clip: Clip) -> Editor: ...
+
+
+class Generator(Edit, frozen=True):
+    """An edit by published networks, which arrive as `Clip.networks`."""
+
+    files: ClassVar[tuple[WeightFile, ...]]
+
+    @property
+    def needs_donor(self) -> bool:
+        return True
+
+    @abstractmethod
+    def load(self, paths: Mapping[str, Path], device: str) -> Any:
+        """Build the networks from the files, by role, once a worker. A wrong file is a BuildError."""
 
 
 class Perturbation(Method, frozen=True):

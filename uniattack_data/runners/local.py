@@ -31,6 +31,7 @@ def run_jobs(
     jobs: Iterable[Job],
     workers: int | None,
     if_crashed: Callable[[Job, str], Result],
+    ray: str | None = None,
 ) -> Iterator[tuple[Job, Result]]:
     """Yield each job with its result, as it ends. One worker means this process."""
     waiting = deque(jobs)

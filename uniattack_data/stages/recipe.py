@@ -14,7 +14,7 @@ from uniattack_data.stages.forge.options import ForgeOptions
 from uniattack_data.stages.forge.targets import NEEDS_VICTIM, check_victim_name
 from uniattack_data.stages.protocols import DEFAULT_CROP, PROTOCOLS
 from uniattack_data.stages.train import DEFAULT_BATCH_SIZE, DEFAULT_EPOCHS, DEFAULT_MODEL
-from uniattack_data.weights import timm_model
+from uniattack_data.weights.timm_models import timm_model
 
 
 class Section(BaseModel, frozen=True, extra="forbid"):

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from uniattack_data.errors import BuildError, is_disk_full
 from uniattack_data.methods.adversarial._networks import freeze
-from uniattack_data.weights import timm_model
+from uniattack_data.weights.timm_models import timm_model
 
 Trunk = Literal["alex", "vgg", "resnet18"]
 

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, fx, nn
 
 from uniattack_data.errors import BuildError
-from uniattack_data.weights import timm_model
+from uniattack_data.weights.timm_models import timm_model
 
 
 @cache

@@ -14,7 +14,7 @@ from uniattack_data.methods.adversarial._networks import block_at, onnx_network,
 from uniattack_data.methods.base import Clip
 from uniattack_data.methods.victim_specs import ClassifierSpec, RecogniserSpec
 from uniattack_data.records import Array, Image, Verdict
-from uniattack_data.weights import timm_config
+from uniattack_data.weights.timm_models import timm_config
 
 COSINE_SCALE = 10.0  # at ArcFace's own 64, cross-entropy saturates
 # How far past the boundary a checked frame must lie, so that another detector's crop agrees. In logits.

@@ -10,7 +10,7 @@ from pydantic import Field
 from uniattack_data.methods.adversarial._attack import Attack, Step
 from uniattack_data.methods.adversarial._goal import Goal, each, from_tanh_space, to_tanh_space
 from uniattack_data.methods.adversarial._lpips import Trunk, perceptual
-from uniattack_data.weights import weights_hash
+from uniattack_data.weights.timm_models import weights_hash
 
 
 class Demiguise(Attack, frozen=True):

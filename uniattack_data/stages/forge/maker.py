@@ -30,6 +30,7 @@ CURABLE = ("face_lost", "unchanged", "not_fooled")
 REASONS: dict[Verdict, str] = {
     "face_lost": "the face was no longer found",
     "unchanged": f"the face changed by less than {EDIT_MARGIN:g} grey levels more than blending it back does",
+    "same_identity": "the face was still the owner's",
     "not_fooled": "the victim was not fooled",
     "clean_fools": "the clean frame already fools the victim",
 }

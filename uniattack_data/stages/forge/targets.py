@@ -11,7 +11,7 @@ from uniattack_data.faces.recognise import KNOWN_THRESHOLDS, load_recogniser
 from uniattack_data.methods.victim_specs import ClassifierSpec, RecogniserSpec, Target, VictimSpec
 from uniattack_data.stages.corpus import Corpus
 from uniattack_data.stages.forge.options import ForgeOptions
-from uniattack_data.weights import timm_model, weights_hash
+from uniattack_data.weights.timm_models import timm_model, weights_hash
 
 PACK = "pack"
 FALSE_MATCH_RATE = 0.01

@@ -1,0 +1,1 @@
+"""Commands that audit a build, report on it and export it."""

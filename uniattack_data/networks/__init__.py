@@ -1,0 +1,1 @@
+"""The generators' networks, as torch modules that load the published files."""

@@ -1,0 +1,1 @@
+"""The summaries that commands end with."""

@@ -1,0 +1,54 @@
+"""Lines and tables that every summary is made of."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from uniattack_data.errors import SHOWN_NAMES
+from uniattack_data.records import Split
+
+if TYPE_CHECKING:
+    pass
+
+# Markup is off, so that a name such as [red] prints as typed.
+console = Console(markup=False, highlight=False, emoji=False)
+
+
+def say(text: str) -> None:
+    console.print(text, soft_wrap=True)
+
+
+def next_step(command: str, **folders: Path) -> None:
+    flags = "".join(
+        f" --{name} {shlex.quote(str(path))}" for name, path in folders.items() if path != Path(name)
+    )
+    say(f"Next: uad-build {command}{flags}")
+
+
+def table(headings: list[str], rows: Iterable[Sequence[object]]) -> None:
+    grid = Table(*headings, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for row in rows:
+        grid.add_row(*map(str, row))
+    console.print(grid)
+
+
+def failures(failed: list[tuple[str, str]], listed_in: str) -> None:
+    for name, reason in failed[:SHOWN_NAMES]:
+        say(f"Failed: {name}: {reason}")
+    if len(failed) > SHOWN_NAMES:
+        say(f"The other {len(failed) - SHOWN_NAMES} failures are in {listed_in}.")
+
+
+def splits(subjects: dict[Split, int]) -> str:
+    return f"Subjects: {', '.join(f'{count} {split}' for split, count in subjects.items())}."
+
+
+def remark(simulated: bool, victim: str) -> str:
+    return "simulated" if simulated else f"against {victim}" if victim else ""

@@ -1,0 +1,1 @@
+"""Published weights: finding, verifying and loading them."""
