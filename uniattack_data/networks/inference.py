@@ -1,0 +1,103 @@
+"""Running a loaded network as fast as its device allows."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+from uniattack_data.errors import BuildError
+from uniattack_data.networks.winograd import WinogradConv, suits_winograd
+from uniattack_data.records import Image
+
+BATCH = 8
+TENSOR_CORES = (7, 0)  # the first CUDA capability at which float16 is faster
+
+
+def precision_for(device: str) -> str:
+    """The name of the narrowest type that this device multiplies faster than float32."""
+    if device != "cpu":
+        return "float16" if torch.cuda.get_device_capability(device) >= TENSOR_CORES else "float32"
+    return (
+        "bfloat16"
+        if torch.cpu._is_amx_tile_supported() or torch.cpu._is_avx512_bf16_supported()
+        else "float32"
+    )
+
+
+def accelerate(module: nn.Module, device: str, precision: str | None = None) -> nn.Module:
+    """Rewrite a loaded module's layers in place, to be called under `running` with the same arguments.
+
+    A batch norm is folded where it follows a convolution in a `Sequential`, or where their parent lists
+    the two names in its `folds`.
+    """
+    precision = precision or precision_for(device)
+    module.eval().requires_grad_(False)
+    for parent in list(module.modules()):
+        _fold_norms(parent)
+    for parent in list(module.modules()):
+        for name, child in parent.named_children():
+            if type(child) is nn.Conv2d:
+                setattr(parent, name, _fast_conv(child, device, precision))
+    return module.to(device)
+
+
+def _fold_norms(parent: nn.Module) -> None:
+    pairs = (
+        pairwise(list(parent._modules)) if isinstance(parent, nn.Sequential) else getattr(parent, "folds", ())
+    )
+    for first, second in pairs:
+        conv, norm = getattr(parent, first), getattr(parent, second)
+        if isinstance(conv, nn.Conv2d | nn.Conv3d) and isinstance(norm, nn.BatchNorm2d | nn.BatchNorm3d):
+            setattr(parent, first, fuse_conv_bn_eval(conv, norm))
+            setattr(parent, second, nn.Identity())
+
+
+def _fast_conv(conv: nn.Conv2d, device: str, precision: str) -> nn.Module:
+    if (device, precision) == ("cpu", "float32") and suits_winograd(conv):
+        return WinogradConv(conv)
+    conv.weight.data = conv.weight.data.to(getattr(torch, precision), memory_format=torch.channels_last)
+    return conv
+
+
+@contextmanager
+def running(device: str, precision: str | None = None) -> Iterator[None]:
+    """No gradients, the device's precision, and kernels that give the same pixels every time."""
+    dtype = getattr(torch, precision or precision_for(device))
+    reduced = dtype != torch.float32
+    with (
+        torch.inference_mode(),
+        torch.autocast(torch.device(device).type, dtype if reduced else None, enabled=reduced),
+        torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True, allow_tf32=reduced),
+    ):
+        yield
+
+
+def as_batch(images: Sequence[Image], device: str) -> Tensor:
+    """RGB images as N x 3 x H x W in 0..1, channels last."""
+    return torch.from_numpy(np.stack(images)).to(device).permute(0, 3, 1, 2) / 255
+
+
+def as_images(batch: Tensor) -> list[Image]:
+    """The reverse of `as_batch`, clipped and rounded."""
+    batch = batch.float()
+    if not batch.sum().isfinite():
+        raise BuildError("The network's output is not a number: its weights are wrong or overflow.")
+    levels = (batch * 255).round_().clamp_(0, 255).to(torch.uint8)
+    return list(levels.permute(0, 2, 3, 1).contiguous().cpu().numpy())
+
+
+def run_on(
+    network: Callable[[Tensor], Tensor], images: Sequence[Image], device: str, precision: str | None = None
+) -> list[Image]:
+    """Images through a network from 0..1 to 0..1. A GPU sees one batch shape, so the same kernels."""
+    results: list[Image] = []
+    for start in range(0, len(images), BATCH):
+        some = list(images[start : start + BATCH])
+        filler = [] if device == "cpu" else some[-1:] * (BATCH - len(some))
+        with running(device, precision):
+            results += as_images(network(as_batch(some + filler, device))[: len(some)])
+    return results

@@ -1,0 +1,133 @@
+"""Reading torch checkpoints without running their code, and loading them with nothing left over."""
+
+import pickle
+import warnings
+import zipfile
+from collections import OrderedDict
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from types import SimpleNamespace
+from typing import IO, Any
+
+import torch
+from torch import Tensor, nn
+
+from uniattack_data.errors import BuildError, some_of
+
+ZIP_START, PICKLE_START = b"PK\x03\x04", b"\x80"
+PARALLEL_PREFIX = "module."
+STEP_COUNTER = "num_batches_tracked"  # unused in inference, and absent from old files
+
+
+class _StandIn:
+    """Takes the place of any class or function that a file names. It keeps attributes and does nothing."""
+
+    def __init__(self, *_arguments: Any, **_options: Any) -> None: ...
+
+    def __setstate__(self, state: Any) -> None:
+        if isinstance(state, dict):
+            vars(self).update(state)
+
+    def __setitem__(self, _key: Any, _value: Any) -> None: ...
+
+    def extend(self, _items: Any) -> None: ...
+
+
+def _tensor_only(tensor: Tensor, *_rest: Any) -> Tensor:
+    return tensor
+
+
+_ALLOWED = {
+    ("collections", "OrderedDict"): OrderedDict,
+    ("torch._utils", "_rebuild_tensor"): torch._utils._rebuild_tensor,
+    ("torch._utils", "_rebuild_tensor_v2"): torch._utils._rebuild_tensor_v2,
+    ("torch._utils", "_rebuild_parameter"): _tensor_only,
+    ("torch._utils", "_rebuild_parameter_with_state"): _tensor_only,
+}
+
+
+class _Unpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        return _ALLOWED.get((module, name)) or type("StandIn", (_StandIn,), {})
+
+
+def _unpickle(stream: IO[bytes], **options: Any) -> Any:
+    return _Unpickler(stream, **options).load()
+
+
+_INERT_PICKLE = SimpleNamespace(__name__=__name__, Unpickler=_Unpickler, load=_unpickle)
+
+
+def read_checkpoint(path: Path) -> dict[str, Any]:
+    """A zip or legacy torch file, on the CPU. Each pickled module comes back as its state dict."""
+    try:
+        content = _plain(_load(path))
+    except Exception as error:  # a damaged pickle raises nearly anything
+        raise BuildError(f"{path} is damaged or cut off, or is not a PyTorch checkpoint.") from error
+    if not isinstance(content, dict):
+        raise BuildError(f"{path} holds no network weights.")
+    return content
+
+
+def _load(path: Path) -> Any:
+    with path.open("rb") as stream:
+        start = stream.read(len(ZIP_START))
+    zipped = start == ZIP_START
+    if zipped:
+        with zipfile.ZipFile(path) as archive:
+            if any(name.endswith("constants.pkl") for name in archive.namelist()):
+                raise ValueError("TorchScript, which torch.load would compile")
+    elif not start.startswith(PICKLE_START):
+        raise ValueError("neither a zip nor a pickle")
+    with warnings.catch_warnings(action="ignore"):  # torch looks for the stand-ins' source code
+        return torch.load(path, "cpu", _INERT_PICKLE, weights_only=False, mmap=zipped)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, _StandIn) and "_modules" in vars(value):
+        return dict(_tensors_in(value))
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in dict.items(value)}
+    return value
+
+
+def _tensors_in(module: _StandIn, prefix: str = "") -> Iterator[tuple[str, Tensor]]:
+    parts = vars(module)
+    for name, tensor in {**parts["_parameters"], **parts["_buffers"]}.items():
+        if tensor is not None:
+            yield prefix + name, tensor
+    for name, child in parts["_modules"].items():
+        if child is not None:
+            yield from _tensors_in(child, f"{prefix}{name}.")
+
+
+def tensors_of(checkpoint: Mapping[str, Any], path: Path, entry: str | None = None) -> dict[str, Tensor]:
+    """The tensors of a checkpoint or of one of its entries, less the prefix that DataParallel adds."""
+    state = checkpoint if entry is None else checkpoint.get(entry)
+    if not isinstance(state, Mapping):
+        raise BuildError(f"{path} is the wrong file: it has no '{entry}' network.")
+    return {
+        str(key).removeprefix(PARALLEL_PREFIX): value
+        for key, value in state.items()
+        if isinstance(value, Tensor)
+    }
+
+
+def load_strictly(module: nn.Module, state: Mapping[str, Any], path: Path) -> None:
+    """Fill a module, best built under `torch.device("meta")`, and freeze it. Any mismatch is refused."""
+    wanted = module.state_dict()
+    counters = {key: torch.tensor(0) for key in wanted if key.endswith(STEP_COUNTER)}
+    given = {k: v for k, v in tensors_of(state, path).items() if not k.endswith(STEP_COUNTER)} | counters
+    shared = wanted.keys() & given.keys()
+    for problem, keys in (
+        ("lacks", wanted.keys() - shared),
+        ("also holds", given.keys() - shared),
+        ("has other shapes for", {key for key in shared if given[key].shape != wanted[key].shape}),
+    ):
+        if keys:
+            raise BuildError(f"{path} is the wrong file for this network: it {problem} {some_of(keys)}.")
+    given = {key: tensor.detach().to(wanted[key].dtype, copy=True) for key, tensor in given.items()}
+    if broken := [key for key, tensor in given.items() if not tensor.sum().isfinite()]:
+        raise BuildError(f"{path} is damaged: {some_of(broken)} holds values that are not numbers.")
+    module.load_state_dict(given, assign=True)
+    module.eval().requires_grad_(False)
