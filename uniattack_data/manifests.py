@@ -1,15 +1,15 @@
 """The folder of protocols: its tables, its crops and its index."""
 
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from uniattack_data.errors import BuildError
 from uniattack_data.files import read_json, write_json
-from uniattack_data.records import SPLITS, Family
-from uniattack_data.tables import read_records, write_records
+from uniattack_data.records import SPLITS, Family, Subject
+from uniattack_data.tables import read_records, read_rows, write_records, write_rows
 
 FORMAT_VERSION = 1
 
@@ -26,6 +26,10 @@ class ManifestRow:
     frame: int
     victim: str = ""
     simulated: bool = False
+    video_id: str = ""
+    imported: bool = False
+    landmarks: tuple[float, ...] | None = None  # x and y of five points, in the crop's pixels
+    mask: Path | None = None  # the forged region, cut like the crop
 
     def __post_init__(self) -> None:
         if self.label != int(self.family != "live"):
@@ -34,6 +38,7 @@ class ManifestRow:
 
 Table = Literal["train", "dev", "test", "controls"]
 TABLES: tuple[Table, ...] = (*SPLITS, "controls")
+Finding = Literal["shared_subjects", "duplicate_rows", "duplicate_pictures", "holes"]
 
 
 class Manifests:
@@ -41,6 +46,7 @@ class Manifests:
         self.root = root.resolve()
         self.index_path = self.root / "index.json"
         self.crops = self.root / "crops"
+        self.subjects_path = self.root / "subjects.csv"
 
     def index(self) -> dict[str, Any]:
         if not self.index_path.is_file():
@@ -55,7 +61,7 @@ class Manifests:
         if self.index_path.exists():
             self.index()
         else:
-            for name in (self.crops.name, *protocols):
+            for name in (self.crops.name, self.subjects_path.name, *protocols):
                 if (self.root / name).exists():
                     raise BuildError(
                         f"{self.root / name} was not written by uad-build: choose another --out."
@@ -65,6 +71,16 @@ class Manifests:
 
     def write_index(self, index: dict[str, Any]) -> None:
         write_json(self.index_path, {"manifests_format": FORMAT_VERSION} | index)
+
+    def subjects(self) -> dict[str, dict[str, str]]:
+        """The split and attributes of each person, or nothing if the folder has no such table."""
+        rows = read_rows(self.subjects_path) if self.subjects_path.exists() else []
+        return {row.pop("subject"): {name: cell for name, cell in row.items() if cell} for row in rows}
+
+    def write_subjects(self, subjects: Iterable[Subject]) -> None:
+        rows = [s.attributes | {"subject": s.subject, "split": s.split} for s in subjects]
+        attributes = sorted({name for row in rows for name in row} - {"subject", "split"})
+        write_rows(self.subjects_path, ["subject", "split", *attributes], rows)
 
     def table_path(self, protocol: str, table: Table) -> Path:
         return self.root / protocol / f"{table}.csv"
@@ -82,10 +98,13 @@ class Manifests:
         if folder.is_dir() and not any(folder.iterdir()):
             folder.rmdir()
 
-    def withdraw_all_but(self, sample_ids: Collection[str], dataset_id: str) -> None:
+    def withdraw_all_but(self, sample_ids: Collection[str], people: Collection[str], dataset_id: str) -> None:
         """Take out the rows and crops of every other sample, if the folder is still this dataset's."""
         if not self.index_path.exists() or self.index()["dataset_id"] != dataset_id:
             return
+        listed = read_rows(self.subjects_path) if self.subjects_path.exists() else []
+        if len(staying := [row for row in listed if row["subject"] in people]) < len(listed):
+            write_rows(self.subjects_path, list(listed[0]), staying)
         for protocol in self.index()["protocols"]:
             for table in TABLES:
                 if self.table_path(protocol, table).exists():

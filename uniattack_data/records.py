@@ -22,6 +22,7 @@ Verdict = Literal[
 
 SPLITS: tuple[Split, ...] = get_args(Split)
 FAMILIES: tuple[Family, ...] = get_args(Family)
+DIGITAL: tuple[Family, ...] = ("deepfake", "adversarial")
 LIVE = "live"
 CAPTURED_ATTACKS = ("print", "replay", "mask")
 COPIED = (LIVE, *CAPTURED_ATTACKS)  # filmed, so only ever ingested and copied
@@ -57,6 +58,15 @@ class Video:
     sha256: str = ""
     stamp: str = ""  # sizes and times of change, which spare hashing the source again
     track_key: str = ""
+    donor_subject: str = ""  # of an imported fake, where its corpus names one
+    tags: tuple[str, ...] = ()  # each NAME=VALUE, such as environment=outdoor
+    layout: str = "plain"
+    source: Path | None = None  # what was given to ingest
+
+    @property
+    def imported(self) -> bool:
+        """Whether it is a fake that somebody else made."""
+        return self.family in DIGITAL
 
 
 @dataclass(frozen=True)
@@ -114,6 +124,7 @@ class Sample:
     record: Path | None = None
     key: str = ""
     inputs_key: str = ""  # the part of the key that ingest decides
+    imported: bool = False  # a fake of another corpus: copied, and checked only for having a face
 
 
 @dataclass(frozen=True)
@@ -133,3 +144,4 @@ class FrameResult:
     linf: float | None = None
     cosine_donor: float | None = None
     cosine_owner: float | None = None
+    landmarks: tuple[float, ...] | None = None  # found with the box: x and y of five points

@@ -56,7 +56,7 @@ def from_cells(kind: type[Row], cells: Mapping[str, Any], folder: Path, origin: 
     adapter, optional, paths, tuples = _layout(kind)  # type: ignore[arg-type]
     values = {name: None if name in optional and cell == "" else cell for name, cell in cells.items()}
     values |= {name: resolved(cells[name], folder) for name in paths if values.get(name)}
-    values |= {name: cells[name].split() for name in tuples if values.get(name)}
+    values |= {name: cells[name].split() for name in tuples if isinstance(values.get(name), str)}
     try:
         return adapter.validate_python(values)
     except ValidationError as error:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 
 from uniattack_data.dataset import Dataset
 from uniattack_data.files import key_of, resolved, slug
@@ -99,8 +100,29 @@ class Corpus:
                 path.unlink()
         kept = {sample.sample_id for sample in samples if sample.status == "ok"}
         for folder in self.settings.manifests:
-            Manifests(resolved(folder, self.dataset.root)).withdraw_all_but(kept, self.settings.dataset_id)
+            Manifests(resolved(folder, self.dataset.root)).withdraw_all_but(
+                kept, self.subjects, self.settings.dataset_id
+            )
         gone = {sample.sample_id for sample in before if sample.status == "ok"} - kept
         if gone:
             self.dataset.contact_sheet.unlink(missing_ok=True)
         return len(gone)
+
+
+def samples_key(samples: list[Sample]) -> str:
+    return key_of(sorted((s.sample_id, s.key, s.split) for s in samples if s.status == "ok"))
+
+
+def dataset_of(manifests: Manifests) -> Dataset | None:
+    """The dataset that the manifests were written from, if it is still where it was."""
+    index = manifests.index()
+    store = Dataset(resolved(index.get("dataset", "../dataset"), manifests.root))
+    return store if store.exists and store.settings().dataset_id == index.get("dataset_id") else None
+
+
+def is_stale(manifests: Manifests | Path | str) -> bool | None:
+    """Whether samples have changed since the manifests were written. None if the dataset is not at hand."""
+    manifests = manifests if isinstance(manifests, Manifests) else Manifests(Path(manifests))
+    if (store := dataset_of(manifests)) is None:
+        return None
+    return manifests.index().get("samples_key") != samples_key(Corpus(store).complete(store.samples()))

@@ -8,10 +8,11 @@ from pathlib import Path
 from uniattack_data import methods as registry
 from uniattack_data.dataset import Dataset
 from uniattack_data.errors import BuildError, some_of
-from uniattack_data.files import key_of, relative
+from uniattack_data.files import relative
 from uniattack_data.manifests import ManifestRow, Manifests
 from uniattack_data.records import CAPTURED_ATTACKS, LIVE, SPLITS, Family, Sample, Split
 from uniattack_data.stages.corpus import Corpus
+from uniattack_data.stages.corpus import samples_key as samples_key
 from uniattack_data.stages.cropping import CropSettings, make_crops
 
 DIGITAL: tuple[Family, ...] = ("deepfake", "adversarial")
@@ -71,7 +72,7 @@ def protocols(
         for name in PROTOCOLS:
             manifests.remove(name)
         rows, controls = make_crops(corpus, usable, manifests, crop, workers)
-        counts, missing = {}, {}
+        counts, by_method, missing = {}, {}, {}
         for name, protocol in PROTOCOLS.items():
             tables = {
                 split: [row for row in rows[split] if row.family in ("live", *protocol.attacks[split])]
@@ -86,23 +87,25 @@ def protocols(
             counts[name] = {
                 split: dict(Counter[str](row.family for row in tables[split])) for split in SPLITS
             }
+            by_method[name] = {s: dict(Counter(row.method for row in tables[s])) for s in SPLITS}
+        manifests.write_subjects(corpus.subjects.values())
         manifests.write_index(
             {
                 "dataset_id": corpus.settings.dataset_id,
+                "dataset": relative(store.root, manifests.root),
                 "samples_key": samples_key(samples),
                 "style": style,
                 "labels": {"0": "live", "1": "attack"},
                 "crop": crop.model_dump() | {"faces": corpus.settings.faces.name},
                 "key_frames": corpus.settings.key_frames,
-                "protocols": {name: {"rows": counts[name]} for name in counts}
+                "protocols": {
+                    name: {"rows": counts[name], "methods": by_method[name], "expected": []}
+                    for name in counts
+                }
                 | {name: {"missing": lack} for name, lack in missing.items()},
             }
         )
     return Protocols(Path(out), counts, missing, notes)
-
-
-def samples_key(samples: list[Sample]) -> str:
-    return key_of(sorted((s.sample_id, s.key, s.split) for s in samples if s.status == "ok"))
 
 
 def _attacks(
