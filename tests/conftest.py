@@ -1,7 +1,9 @@
 import os
 import shutil
+import tempfile
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the test processes already fill the cores
+os.environ |= {"UAD_OFFLINE": "1", "UAD_WEIGHTS": tempfile.mkdtemp(prefix="no-weights-")}
 
 import pytest
 from helpers import CLASSIFIER, METHODS, PACK, TALKERS, Build, needs_footage

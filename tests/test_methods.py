@@ -5,7 +5,7 @@ from helpers import PACK, PORTRAITS, ROOT, Build, needs_footage, pixels, write_v
 
 import uniattack_data as uad
 from uniattack_data import methods
-from uniattack_data.methods.base import Capture, Edit, Perturbation
+from uniattack_data.methods.base import Capture, Edit, Generator, Perturbation
 
 
 @pytest.mark.parametrize("name", methods.method_names())
@@ -20,7 +20,14 @@ def test_every_method_keeps_the_contract(name):
     assert methods.configure([name], {name: typed}) == [kind()]
 
 
-@pytest.mark.parametrize("name", methods.method_names("deepfake") + methods.method_names("physical"))
+@pytest.mark.parametrize(
+    "name",
+    [
+        n
+        for n in methods.expand(["deepfake", "physical"])
+        if not issubclass(methods.method_class(n), Generator)
+    ],
+)
 def test_every_method_makes_checked_samples_under_h264(ingested, name):
     result = ingested.forge(name, codec="h264", frames=3)
     assert [sample.reason for sample in result.failed] == []

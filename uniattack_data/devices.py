@@ -3,14 +3,19 @@
 import ctypes.util
 import os
 import re
+import sys
 
 from uniattack_data.errors import BuildError
 
 
-def resolve_device(device: str) -> str:
-    """Turn `auto` into `cuda` or `cpu`, and refuse a device that this machine lacks."""
+def check_device_name(device: str) -> None:
     if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
         raise BuildError(f"Unknown device '{device}': use auto, cpu, cuda or cuda:N.")
+
+
+def resolve_device(device: str) -> str:
+    """Turn `auto` into `cuda` or `cpu`, and refuse a device that this machine lacks."""
+    check_device_name(device)
     # Importing torch takes seconds, which a machine with no NVIDIA driver need not spend.
     if device == "cpu" or (device == "auto" and os.name == "posix" and not ctypes.util.find_library("cuda")):
         return "cpu"
@@ -21,3 +26,8 @@ def resolve_device(device: str) -> str:
     if int(device.partition(":")[2] or 0) >= torch.cuda.device_count():
         raise BuildError(f"torch sees no device '{device}' on this machine: use --device cpu.")
     return device
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(error, torch.OutOfMemoryError)

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import uniattack_data as uad
-from uniattack_data.cli.options import DATASET, DatasetDir, Device, Victims, Workers, app
+from uniattack_data.cli.options import DATASET, DatasetDir, Device, Ray, Victims, Weights, Workers, app
 from uniattack_data.errors import BuildError
 
 
@@ -15,6 +15,7 @@ def forge(
     dataset: DatasetDir = DATASET,
     frames: Annotated[int | None, typer.Option(help="Forge only this many frames of each video.")] = None,
     codec: Annotated[str, typer.Option(help="lossless, or h264 at CRF 18.")] = "lossless",
+    weights: Weights = None,
     victims: Victims = None,
     threshold: Annotated[float | None, typer.Option(help="The cosine at which a recogniser matches.")] = None,
     goal: Annotated[
@@ -27,6 +28,8 @@ def forge(
     unchecked: Annotated[bool, typer.Option("--unchecked", help="Skip the checks; for tests only.")] = False,
     workers: Workers = None,
     device: Device = "auto",
+    ray: Ray = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only estimate the time and disk.")] = False,
 ) -> None:
     """Write one checked sample for each live video and method."""
     from uniattack_data.printing import forging, text
@@ -36,6 +39,7 @@ def forge(
         dataset,
         frames=frames,
         codec=codec.lower(),
+        weights=weights or [],
         victims=victims or [],
         threshold=threshold,
         goal=goal.lower(),
@@ -44,7 +48,12 @@ def forge(
         unchecked=unchecked,
         workers=workers,
         device=device,
+        ray=ray,
+        dry_run=dry_run,
     )
+    if dry_run:
+        text.say(f"{result.estimate}\nNext: the same command without --dry-run.")
+        return
     forging.forged(result)
     text.next_step("protocols --out manifests/", dataset=dataset)
     raise typer.Exit(bool(result.failed))

@@ -17,6 +17,7 @@ KNOWN_THRESHOLDS = {
     # dlib's ResNet behind ArcFace's contract, at a 1% false-match rate
     "5a708201e1681bebcc90f2ac5a789dfc55b951b77ca5328a8ffdfdd4e09d81dd": 0.51,
 }
+SCALING_NODES = (("Sub", "_minus"), ("Mul", "_mul"))
 
 
 class Recogniser:
@@ -25,15 +26,27 @@ class Recogniser:
         self.threshold = KNOWN_THRESHOLDS.get(file.sha256)
 
     @cached_property
-    def model(self) -> Any:
-        """Loaded on first use, which most tracks and edits never reach."""
-        session = open_session(self._file)
-        from insightface.model_zoo.arcface_onnx import ArcFaceONNX
+    def _session(self) -> Any:
+        """Loaded on first use, which most tracks never reach."""
+        return open_session(self._file)
 
-        return ArcFaceONNX(self._file.path, session=session)
+    @cached_property
+    def scaling(self) -> tuple[float, float]:
+        """The mean and spread to take out of grey levels. Graphs exported from MXNet do it themselves."""
+        import onnx
+
+        names = [node.name for node in onnx.load(self._file.path).graph.node[:8]]
+        inside = all(any(name.startswith(starts) for name in names) for starts in SCALING_NODES)
+        return (0.0, 1.0) if inside else (127.5, 127.5)
+
+    def features(self, planes: Array) -> Array:
+        """The network's output for one picture in grey levels, channels first."""
+        mean, spread = self.scaling
+        scaled = (planes[None].astype(np.float32, order="C") - mean) * np.float32(1 / spread)
+        return self._session.run(None, {self._session.get_inputs()[0].name: scaled})[0][0]
 
     def embed(self, crop: Image) -> Array:
-        return _unit(self.model.get_feat(np.ascontiguousarray(crop[..., ::-1]))[0])
+        return _unit(self.features(crop.transpose(2, 0, 1)))
 
     def enrol(self, crops: Iterable[Image]) -> Array:
         return _unit(np.mean([self.embed(crop) for crop in crops], axis=0))

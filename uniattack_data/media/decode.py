@@ -13,6 +13,7 @@ from av.video.reformatter import VideoReformatter
 
 from uniattack_data.errors import BuildError
 from uniattack_data.media.images import IMAGE_SUFFIXES, frame_files, read_image
+from uniattack_data.progress import heartbeat
 from uniattack_data.records import Image
 
 VIDEO_SUFFIXES = frozenset(
@@ -32,6 +33,7 @@ class Frame:
     pts: int
     duration: int
     time_base: Fraction
+    conversions: tuple[str, ...] = ()  # rare steps of decoding, which the keys of tracks cover
 
 
 def read_frames(path: Path, wanted: Container[int] | None = None) -> Generator[Frame]:
@@ -42,6 +44,7 @@ def read_frames(path: Path, wanted: Container[int] | None = None) -> Generator[F
         shape = shape or frame.image.shape
         if frame.image.shape != shape:
             raise BuildError(f"{path.name} changes size at frame {frame.index}.")
+        heartbeat()
         yield frame
 
 

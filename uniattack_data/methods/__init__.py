@@ -50,8 +50,6 @@ def method_class(name: str) -> type[Method]:
         from uniattack_data.methods.adversarial._torchattacks import library_attack
 
         return library_attack(name.removeprefix(LIBRARY_PREFIX))
-    if name in PAPER:
-        raise BuildError(f"The paper's method '{name}' is not in this release: see `uad-build methods`.")
     close = difflib.get_close_matches(name, _entries(), n=1)
     hint = f"did you mean '{close[0]}'?" if close else "see `uad-build methods`."
     raise BuildError(f"Unknown method '{name}': {hint}")

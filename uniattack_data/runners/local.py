@@ -1,29 +1,33 @@
 """Runs jobs on this machine's cores: one process a worker, one thread a process."""
 
+import os
+import signal
 import sys
+import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import contextmanager
-from typing import Any, TypeVar
+from contextlib import suppress
+from typing import Any
 
-import cv2
 import loky
+import psutil
 from loky.process_executor import TerminatedWorkerError
 
-Job = TypeVar("Job")
-Result = TypeVar("Result")
+from uniattack_data.progress import hang_seconds
+from uniattack_data.runners.task import CRASHED, ONE_THREAD, Job, Result, in_worker, one_thread
 
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 IDLE_SECONDS = 20
 DEFAULT_WORKERS_AT_MOST = 16
+TRIES = 2
 
-# Kept between stages, so that `run` loads each model once a worker.
-_idle_workers: list[Any] = []
+# By slot. Kept between stages, so that `run` loads each model once a worker.
+_workers: dict[int, Any] = {}
 
 
-def default_workers() -> int:
-    return min(loky.cpu_count(), DEFAULT_WORKERS_AT_MOST)
+def default_workers(bytes_each: float = 1) -> int:
+    fitting = int(psutil.virtual_memory().available / bytes_each)
+    return max(1, min(loky.cpu_count(), DEFAULT_WORKERS_AT_MOST, fitting))
 
 
 def run_jobs(
@@ -31,69 +35,64 @@ def run_jobs(
     jobs: Iterable[Job],
     workers: int | None,
     if_crashed: Callable[[Job, str], Result],
-    ray: str | None = None,
-) -> Iterator[tuple[Job, Result]]:
-    """Yield each job with its result, as it ends. One worker means this process."""
-    waiting = deque(jobs)
-    workers = workers or default_workers()
+    *,
+    spread_over_gpus: bool = False,
+    bytes_each: float = 1,
+) -> Generator[tuple[Job, Result]]:
+    """Yield each job with its result, as it ends. Asking for one worker means this process."""
     if workers == 1:
-        yield from ((job, _on_one_thread(task, job)) for job in waiting)
+        for job in jobs:
+            with one_thread():
+                result = task(job)
+            yield job, result
         return
-    # Each worker has an executor to itself, so a crash takes down only the job that caused it.
-    running: dict[Future[Result], tuple[Job, Any]] = {}
+    waiting, patience = deque((job, 1) for job in jobs), hang_seconds()
+    free = list(reversed(range(workers or default_workers(bytes_each))))
+    running: dict[Future[Result], tuple[Job, int, int]] = {}
     try:
         while waiting or running:
-            while waiting and len(running) < workers:
-                job, worker = waiting.popleft(), _idle_workers.pop() if _idle_workers else _new_worker()
-                running[worker.submit(_on_one_thread, task, job)] = job, worker
+            while waiting and free:
+                (job, tries), slot = waiting.popleft(), free.pop()
+                future = _submit(slot, task, job, patience, slot if spread_over_gpus else None)
+                running[future] = job, tries, slot
             for future in wait(running, return_when=FIRST_COMPLETED).done:
-                job, worker = running.pop(future)
-                if isinstance(future.exception(), TerminatedWorkerError):
-                    worker.shutdown()
-                    yield job, if_crashed(job, "The worker crashed or ran out of memory on this video.")
-                else:
-                    _idle_workers.append(worker)
+                job, tries, slot = running.pop(future)
+                free.append(slot)
+                if not isinstance(future.exception(), TerminatedWorkerError):
                     yield job, future.result()
+                elif tries < TRIES:
+                    waiting.append((job, tries + 1))
+                else:
+                    yield job, if_crashed(job, CRASHED)
     finally:
-        for _, worker in running.values():
-            worker.shutdown(kill_workers=True)
+        for _, _, slot in running.values():
+            _workers.pop(slot).shutdown(kill_workers=True)
 
 
 def release_workers() -> None:
-    while _idle_workers:
-        _idle_workers.pop().shutdown()
+    while _workers:
+        _workers.popitem()[1].shutdown()
 
 
-def _new_worker() -> Any:
-    return loky.ProcessPoolExecutor(
-        1, timeout=IDLE_SECONDS, env=ONE_THREAD, initializer=_leave_ctrl_c_to_parent
+def _submit(slot: int, *arguments: Any) -> Future[Any]:
+    """Each slot has an executor to itself, so a crash takes down only the job that caused it."""
+    with suppress(KeyError, TerminatedWorkerError):
+        return _workers[slot].submit(in_worker, *arguments)
+    _workers[slot] = loky.ProcessPoolExecutor(
+        1, timeout=IDLE_SECONDS, env=ONE_THREAD, initializer=_follow, initargs=(os.getpid(),)
     )
+    return _workers[slot].submit(in_worker, *arguments)
 
 
-def _leave_ctrl_c_to_parent() -> None:
-    import signal
+def _follow(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and die with it: it holds the dataset's lock."""
 
+    def wait_then_exit() -> None:
+        with suppress(psutil.NoSuchProcess):
+            psutil.Process(parent).wait()
+        os._exit(1)
+
+    threading.Thread(target=wait_then_exit, daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # loky would restart a worker whose memory grew, and ours grow by design when they load a model.
     loky.process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
-
-
-def _on_one_thread(task: Callable[[Job], Result], job: Job) -> Result:
-    with _one_thread():
-        return task(job)
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """Sums come out differently on more threads, and the number of workers must not change a pixel."""
-    torch = sys.modules.get("torch")
-    before = cv2.getNumThreads(), torch.get_num_threads() if torch else 0
-    cv2.setNumThreads(1)
-    if torch:
-        torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        cv2.setNumThreads(before[0])
-        if torch:
-            torch.set_num_threads(before[1])

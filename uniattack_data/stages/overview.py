@@ -2,17 +2,20 @@
 
 import inspect
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from uniattack_data import methods as registry
 from uniattack_data.dataset import Dataset, FacePack
+from uniattack_data.errors import BuildError
 from uniattack_data.files import resolved
 from uniattack_data.manifests import Manifests
-from uniattack_data.methods.base import Perturbation
+from uniattack_data.methods.base import Method, Perturbation
 from uniattack_data.records import SPLITS, Sample, Split, Video
 from uniattack_data.stages.corpus import Corpus
+from uniattack_data.stages.forge.generators import files_of
 from uniattack_data.stages.forge.targets import NEEDS_VICTIM
 from uniattack_data.stages.protocols import samples_key
 
@@ -32,15 +35,26 @@ def list_methods(dataset: Path | str = "dataset", name: str | None = None) -> li
     return describe_methods(store.settings().faces if store.exists else None, has_victim=False, only=name)
 
 
-def describe_methods(pack: FacePack | None, has_victim: bool, only: str | None = None) -> list[MethodInfo]:
+def describe_methods(
+    pack: FacePack | None, has_victim: bool, only: str | None = None, weights: Sequence[Path] = ()
+) -> list[MethodInfo]:
     infos = []
     for name in [only.lower()] if only else registry.method_names():
         kind = registry.method_class(name)
         no_victim = issubclass(kind, Perturbation) and not has_victim and pack and not pack.recogniser
         settings = {key: (field.default, field.description or "") for key, field in kind.model_fields.items()}
         summary = (inspect.getdoc(kind) or "").partition("\n")[0]
-        infos.append(MethodInfo(kind.name, kind.family, summary, settings, NEEDS_VICTIM if no_victim else ""))
+        lacks = NEEDS_VICTIM if no_victim else _missing_weights(kind, weights)
+        infos.append(MethodInfo(kind.name, kind.family, summary, settings, lacks))
     return sorted(infos, key=lambda info: registry.FAMILIES.index(info.family))
+
+
+def _missing_weights(kind: type[Method], given: Sequence[Path]) -> str:
+    try:
+        files_of(kind(), given, download=False)
+    except BuildError:
+        return "its weights: see `uad-build weights`"
+    return ""
 
 
 @dataclass(frozen=True)

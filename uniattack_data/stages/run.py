@@ -87,7 +87,9 @@ def run(
 
 def _runnable(recipe: Recipe) -> tuple[list[str], dict[str, str]]:
     """The methods that can run on this dataset, and what each of the others lacks."""
-    infos = describe_methods(Dataset(recipe.dataset).settings().faces, bool(recipe.forge.victims))
+    infos = describe_methods(
+        Dataset(recipe.dataset).settings().faces, bool(recipe.forge.victims), weights=recipe.forge.weights
+    )
     skipped = {info.name: f"needs {info.lacks}" for info in infos if info.lacks}
     for method in registry.configure((info.name for info in infos), recipe.forge.settings):
         try:
@@ -95,8 +97,7 @@ def _runnable(recipe: Recipe) -> tuple[list[str], dict[str, str]]:
                 method.weights()
         except BuildError as error:
             skipped[method.name] = str(error).removesuffix(".")
-    methods = [info.name for info in infos if info.name not in skipped]
-    return methods, {name: "not in this release" for name in registry.PAPER if name not in methods} | skipped
+    return [info.name for info in infos if info.name not in skipped], skipped
 
 
 def _recipe_for(path: Path) -> Recipe:

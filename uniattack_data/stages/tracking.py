@@ -4,19 +4,24 @@ from dataclasses import replace
 from functools import partial
 
 from uniattack_data.dataset import Dataset, FacePack
-from uniattack_data.errors import reason_for
+from uniattack_data.errors import BuildError, reason_for
 from uniattack_data.faces import track
 from uniattack_data.faces.packs import load_models
 from uniattack_data.files import key_of
-from uniattack_data.media.decode import read_frames
+from uniattack_data.media.decode import Frame, read_frames
 from uniattack_data.media.fingerprint import content_hash, stamp
 from uniattack_data.progress import progress
 from uniattack_data.records import Video
-from uniattack_data.runners.local import run_jobs
+from uniattack_data.runners import runner_for
 
 
 def track_videos(
-    store: Dataset, pack: FacePack, videos: list[Video], listed: list[Video], workers: int | None
+    store: Dataset,
+    pack: FacePack,
+    videos: list[Video],
+    listed: list[Video],
+    workers: int | None,
+    ray: str | None = None,
 ) -> list[Video]:
     known = {video.video_id: video for video in listed if video.status == "ok"}
     done, pending = [], []
@@ -24,26 +29,36 @@ def track_videos(
         before = known.get(video.video_id)
         if video.status == "failed":
             done.append(video)
-        elif before and _unchanged(store, pack, before, video):
+        elif before and _unchanged(store, before, video):
             done.append(replace(before, path=video.path))
         else:
             pending.append(video)
-    with progress("Tracking faces", len(pending)) as advance:
-        for _, tracked in run_jobs(partial(_track_video, store, pack), pending, workers, _failed):
+    with runner_for(ray if pending else None) as runner, progress("Tracking faces", len(pending)) as advance:
+        for _, tracked in runner.run_jobs(partial(_track_video, store, pack), pending, workers, _failed):
             done.append(tracked)
             advance(1)
+    store.remove_partial_files()  # those of workers that crashed
     return done
 
 
-def _track_key(sha256: str, pack: FacePack) -> str:
-    return key_of(sha256, pack.key, track.VERSION)
+def check_unchanged(video: Video, pack: FacePack) -> None:
+    if not video.path.exists():
+        raise BuildError(f"{video.name} is no longer at {video.path}: run `uad-build ingest` again.")
+    if stamp(video.path) != video.stamp:
+        first = next(read_frames(video.path))
+        if _track_key(content_hash(video.path), first, pack) != video.track_key:
+            raise BuildError(f"{video.name} has changed since it was tracked: run `uad-build ingest` again.")
 
 
-def _unchanged(store: Dataset, pack: FacePack, before: Video, video: Video) -> bool:
+def _track_key(sha256: str, first: Frame, pack: FacePack) -> str:
+    return key_of(sha256, pack.key, track.VERSION, *first.conversions)
+
+
+def _unchanged(store: Dataset, before: Video, video: Video) -> bool:
     return (
         video.path.exists()
         and before.stamp == stamp(video.path)
-        and store.track_path(_track_key(before.sha256, pack)).exists()
+        and store.track_path(before.track_key).exists()
     )
 
 
@@ -52,14 +67,17 @@ def _failed(video: Video, reason: str) -> Video:
 
 
 def _track_video(store: Dataset, pack: FacePack, video: Video) -> Video:
+    store.settings()  # on a cluster, this shows that the node sees the dataset
     models = load_models(pack)  # a missing model is no fault of this video, so it stops the command
     try:
-        video = replace(video, stamp=stamp(video.path), sha256=content_hash(video.path))
-        key = _track_key(video.sha256, pack)
+        video = replace(video, stamp=stamp(video.path))
+        first = next(read_frames(video.path))  # what is past a limit is refused before it is hashed
+        video = replace(video, sha256=content_hash(video.path))
+        key = _track_key(video.sha256, first, pack)
         if not store.track_path(key).exists():
             store.save_track(key, track.track_face(read_frames(video.path), models))
         found = store.track(key)
-        height, width = next(read_frames(video.path)).image.shape[:2]
+        height, width = first.image.shape[:2]
     except Exception as error:
         return _failed(video, reason_for(error))
     return replace(

@@ -84,7 +84,7 @@ class Verifier(Victim):
         self.network = onnx_network(spec.file.path, device)
         self._threshold, self._impersonating = spec.threshold, donor is not None
         self._recogniser = load_recogniser(spec.file)
-        self._mean, self._std = self._recogniser.model.input_mean, self._recogniser.model.input_std
+        self._mean, self._std = self._recogniser.scaling
         portraits = owner if donor is None else donor
         # With a mirrored view, a still's template differs from the still, where the cosine has no gradient.
         self._enrolled = self._recogniser.enrol([*portraits, portraits[0][:, ::-1]])
@@ -103,9 +103,7 @@ class Verifier(Victim):
             return super().peek(images)
         # ONNX Runtime takes two thirds of torch's time, and this is most of what a warm frame costs.
         batch = 255 * images.detach().contiguous().numpy()
-        return torch.from_numpy(
-            np.concatenate([self._recogniser.model.forward(image[None]) for image in batch])
-        )
+        return torch.from_numpy(np.stack([self._recogniser.features(image) for image in batch]))
 
     def labels(self, clean: Tensor) -> Tensor:
         return torch.zeros(len(clean), dtype=torch.long, device=clean.device)

@@ -19,6 +19,7 @@ class LandmarkSwap(Edit, frozen=True):
     """The donor's face from the frame nearest in pose and expression, warped and colour-matched."""
 
     name = "landmark-swap"
+    swaps_identity = True
 
     donor_frames: int = Field(32, ge=1, le=256, description="How many donor frames to choose from.")
     inertia: float = Field(0.5, ge=0, lt=1, description="Share of the last frame's face and light to keep.")

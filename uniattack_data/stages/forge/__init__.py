@@ -1,6 +1,7 @@
 """Writing one checked sample for each live video and method."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,17 +10,19 @@ from pydantic import ValidationError
 
 from uniattack_data import methods as registry
 from uniattack_data.dataset import Dataset
-from uniattack_data.devices import resolve_device
 from uniattack_data.errors import invalid
-from uniattack_data.methods.base import Method, Perturbation
-from uniattack_data.progress import progress
+from uniattack_data.methods.base import Generator, Method, Perturbation
+from uniattack_data.progress import console, progress
 from uniattack_data.records import COPIED, LIVE, Sample
-from uniattack_data.runners.local import run_jobs
+from uniattack_data.runners import runner_for
 from uniattack_data.stages.corpus import Corpus
+from uniattack_data.stages.forge.estimate import Estimate, estimate, job_seconds
 from uniattack_data.stages.forge.job import all_failed, forge_video
 from uniattack_data.stages.forge.options import ForgeOptions
-from uniattack_data.stages.forge.plan import effort, plan
+from uniattack_data.stages.forge.plan import plan
 from uniattack_data.stages.forge.targets import resolve_target
+
+WORKER_BYTES, NETWORK_BYTES = 0.5e9, 1e9  # so that the default number of workers fits in memory
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Forged:
     samples: list[Sample]  # of the methods asked for, with the live and captured ones
     n_made: int
     n_reused: int
+    estimate: Estimate  # of what was left to do
 
     @property
     def failed(self) -> list[Sample]:
@@ -39,6 +43,8 @@ def forge(
     *,
     workers: int | None = None,
     device: str = "auto",
+    ray: str | None = None,
+    dry_run: bool = False,
     **options: Any,
 ) -> Forged:
     """Forge what is missing or changed. `options` are the fields of `ForgeOptions`."""
@@ -51,27 +57,42 @@ def forge(
     configured += [method for method in methods if isinstance(method, Method)]
     store = Dataset(dataset)
     store.settings()
-    with store.locked():
-        store.remove_partial_files()
+    adversarial = any(isinstance(method, Perturbation) for method in configured)
+    generators = sum(isinstance(method, Generator) for method in configured)
+    device = device if adversarial or generators or device != "auto" else "cpu"
+    with store.locked(), runner_for(ray, device) as runner:
         corpus = Corpus(store)
-        adversarial = any(isinstance(method, Perturbation) for method in configured)
         target = resolve_target(corpus, chosen) if adversarial else None
-        device = resolve_device(device if adversarial or device != "auto" else "cpu")
-        work = plan(corpus, configured, chosen, target, device)
+        work = plan(corpus, configured, chosen, target, runner.device)
+        expected = estimate(work.jobs, workers or runner.cores, store.root)
+        if dry_run:
+            return Forged(work.settled, 0, len(work.settled), expected)
+        if expected.is_long:
+            console.print(str(expected))
+        results = runner.run_jobs(
+            forge_video,
+            sorted(work.jobs, key=job_seconds, reverse=True),  # so that no worker ends alone on a long one
+            workers,
+            all_failed,
+            spread_over_gpus=runner.device == "cuda",
+            bytes_each=WORKER_BYTES + NETWORK_BYTES * (generators + adversarial),
+        )
         made: list[Sample] = []
         families = {method.name: method.family for method in configured}
         families[LIVE] = "live"
+        store.remove_partial_files()
         try:
-            with progress("Forging", sum(map(effort, work.jobs))) as advance:
-                for job, samples in run_jobs(forge_video, work.jobs, workers, all_failed):
+            with closing(results), progress("Forging", sum(map(job_seconds, work.jobs))) as advance:
+                for job, samples in results:
                     made += samples
-                    advance(effort(job))
+                    advance(job_seconds(job))
         finally:
-            rows = corpus.complete([*store.samples(), *work.settled, *made], families)
+            store.remove_partial_files()  # those of workers that crashed or were stopped
+            rows = corpus.complete([*work.listed, *work.settled, *made], families)
             store.save_samples(rows)
         _remove_replaced(store, [*work.settled, *made])
     asked = [sample for sample in rows if sample.method in (*COPIED, *families)]
-    return Forged(asked, len(made), len(work.settled))
+    return Forged(asked, len(made), len(work.settled), expected)
 
 
 def _remove_replaced(store: Dataset, samples: list[Sample]) -> None:

@@ -17,6 +17,7 @@ from uniattack_data.faces.locate import find_face
 from uniattack_data.files import partial_path
 from uniattack_data.media.decode import Frame, read_frames
 from uniattack_data.media.encode import Writer
+from uniattack_data.progress import heartbeat
 from uniattack_data.records import Array, Codec, FrameResult, Image
 from uniattack_data.stages.forge.renderers import Judgement, Renderer
 
@@ -52,6 +53,7 @@ class Draft:
                 Written(frame.index, pts, _digest(rendered.image), rendered.box, rendered.evidence), self._log
             )
             self._count += 1
+            heartbeat()
 
     def written(self) -> Iterator[Written]:
         self._log.seek(0)
@@ -85,7 +87,7 @@ class Draft:
         if written.box is None:
             judgement = Judgement("no_face")
         elif not judged:
-            judgement = Judgement("unchecked")
+            judgement = Judgement("unchecked", measures=self.renderer.glance(written.index, image))
         elif self.renderer.needs_face(key) and (face := find_face(detector, image, written.box)) is None:
             judgement = Judgement("face_lost")
         else:

@@ -3,20 +3,29 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import islice
 
+from uniattack_data.devices import is_out_of_memory
 from uniattack_data.errors import BuildError, reason_for
 from uniattack_data.faces.packs import load_models
 from uniattack_data.media.decode import Frame, read_frames
 from uniattack_data.records import FrameResult, Sample
-from uniattack_data.stages.forge.donors import check_unchanged
-from uniattack_data.stages.forge.maker import BATCH_SIZE, Maker
-from uniattack_data.stages.forge.plan import Job
+from uniattack_data.stages.forge.generators import networks_of
+from uniattack_data.stages.forge.maker import Maker
+from uniattack_data.stages.forge.plan import Job, Task
+from uniattack_data.stages.tracking import check_unchanged
 from uniattack_data.tables import read_records
 
 
 def forge_video(job: Job) -> list[Sample]:
-    return _Run(job).samples()
+    job.dataset.settings()  # on a cluster, this shows that the node sees the dataset
+    for task in job.tasks:  # wrong weights are no fault of this video, so they stop the command
+        networks_of(task.method, task.weights.files, job.device)
+    run = _Run(job)
+    samples = {sample.sample_id: sample for sample in run.samples()}
+    if run.starved and job.batch_size > 1:
+        smaller = replace(job, tasks=run.starved, live=run.live, batch_size=job.batch_size // 2)
+        samples |= {sample.sample_id: sample for sample in forge_video(smaller)}
+    return list(samples.values())
 
 
 def all_failed(job: Job, reason: str) -> list[Sample]:
@@ -25,15 +34,16 @@ def all_failed(job: Job, reason: str) -> list[Sample]:
 
 class _Run:
     def __init__(self, job: Job) -> None:
-        self._job, self._live = job, job.live
+        self._job, self.live = job, job.live
         self._detector = load_models(job.settings.faces).detector
         self._active: list[Maker] = []
         self._done: list[Sample] = []
+        self.starved: list[Task] = []  # those that ran out of GPU memory
 
     def samples(self) -> list[Sample]:
         job = self._job
         try:
-            check_unchanged(job.video)
+            check_unchanged(job.video, job.settings.faces)
             track = job.dataset.track(job.video.track_key)
             self._active = [Maker(job, task, track, self._live_frames) for task in job.tasks]
             while self._active:
@@ -52,10 +62,10 @@ class _Run:
             with self._alone(maker):
                 maker.begin()
         frames = read_frames(self._job.video.path, set().union(*(maker.wanted for maker in self._active)))
-        while self._active and (batch := list(islice(frames, BATCH_SIZE))):
+        while self._active and (frame := next(frames, None)):
             for maker in list(self._active):
                 with self._alone(maker):
-                    maker.write(batch)
+                    maker.write(frame)
         for maker in list(self._active):
             with self._alone(maker):
                 if not maker.check(self._detector):
@@ -67,6 +77,8 @@ class _Run:
         try:
             yield
         except Exception as error:
+            if is_out_of_memory(error):
+                self.starved.append(maker.task)
             self._settle(maker, replace(maker.task.sample, reason=reason_for(error)))
 
     def _settle(self, maker: Maker, sample: Sample) -> None:
@@ -74,12 +86,12 @@ class _Run:
         maker.discard()
         self._done.append(sample)
         if maker.task.method is None:
-            self._live = sample
+            self.live = sample
 
     def _live_frames(self) -> Iterator[Frame]:
         """The live sample, numbered as the source is. It is finished first, being the first task."""
-        if self._live is None or self._live.path is None or self._live.verdicts is None:
+        if self.live is None or self.live.path is None or self.live.verdicts is None:
             raise BuildError("The live sample failed, so there is no clean frame to compare with.")
-        results = read_records(self._live.verdicts, FrameResult)
-        for result, frame in zip(results, read_frames(self._live.path), strict=True):
+        results = read_records(self.live.verdicts, FrameResult)
+        for result, frame in zip(results, read_frames(self.live.path), strict=True):
             yield replace(frame, index=result.frame)

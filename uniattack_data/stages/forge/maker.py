@@ -10,27 +10,28 @@ from typing import Any
 import numpy as np
 
 from uniattack_data.faces.detect import Detector
+from uniattack_data.faces.packs import load_models
 from uniattack_data.files import key_of, write_json
 from uniattack_data.media.decode import Frame
 from uniattack_data.media.encode import MASK_SUFFIX, SUFFIXES
 from uniattack_data.methods.base import Capture, Clip, Edit, Perturbation
 from uniattack_data.records import FrameResult, Sample, Track, Verdict, Video
 from uniattack_data.stages.forge.adversarial import PerturbationRenderer
-from uniattack_data.stages.forge.donors import CorpusDonor
 from uniattack_data.stages.forge.draft import Draft
+from uniattack_data.stages.forge.footage import CorpusDonor, VideoFootage
+from uniattack_data.stages.forge.generators import networks_of
 from uniattack_data.stages.forge.plan import Job, Task, recipe_of
 from uniattack_data.stages.forge.renderers import EDIT_MARGIN, CaptureRenderer, EditRenderer, Renderer
 from uniattack_data.stages.forge.selection import chosen_frames, key_frames
 from uniattack_data.tables import to_cells, write_records
 
-BATCH_SIZE = 8
 LEAST_VERIFIED = 0.5  # of the frames that have a face
 REDRAW_BELOW = 0.9
 CURABLE = ("face_lost", "unchanged", "not_fooled")
 REASONS: dict[Verdict, str] = {
     "face_lost": "the face was no longer found",
     "unchanged": f"the face changed by less than {EDIT_MARGIN:g} grey levels more than blending it back does",
-    "same_identity": "the face was still the owner's",
+    "same_identity": "the face was nearer its owner than its donor",
     "not_fooled": "the victim was not fooled",
     "clean_fools": "the clean frame already fools the victim",
 }
@@ -48,6 +49,7 @@ class Maker:
         still = job.video.kind == "still"
         self._path = self._file(".png" if still else SUFFIXES[task.sample.codec])
         self._mask_path = self._file(".mask" + (".png" if still else MASK_SUFFIX))
+        self._batch: list[Frame] = []
         self._drafts: list[Draft] = []
         self._results: list[FrameResult] = []
         self._failures: Counter[int] = Counter()
@@ -58,11 +60,16 @@ class Maker:
             Draft(self._path, self._mask_path, self._renderer(), self.task.sample.codec, self._keys)
         )
 
-    def write(self, frames: list[Frame]) -> None:
-        self._drafts[-1].write([frame for frame in frames if frame.index in self.wanted])
+    def write(self, frame: Frame) -> None:
+        # Batches are of this sample's own frames, so that other samples do not change their shapes.
+        if frame.index in self.wanted:
+            self._batch.append(frame)
+        if len(self._batch) == self.job.batch_size:
+            self._flush()
 
     def check(self, detector: Detector) -> bool:
         """Judge the latest attempt, and say whether to make another."""
+        self._flush()
         self._results = self._drafts[-1].check(detector, self.task.sample.checked)
         for draft in self._drafts[:-1]:
             draft.discard()
@@ -93,16 +100,23 @@ class Maker:
         if measured := [(r.psnr, r.ssim, r.linf) for r in self._results if r.psnr is not None]:
             psnr, ssim, linf = np.array(measured).T
             sample = replace(sample, psnr=round(psnr.mean(), 2), ssim=round(ssim.mean(), 4), linf=linf.max())
-        usable = any(result.key and result.verdict == "verified" for result in self._results)
+        if cosines := [(r.cosine_donor, r.cosine_owner) for r in self._results if r.cosine_owner is not None]:
+            donor, owner = np.mean(cosines, axis=0).round(4).tolist()
+            sample = replace(sample, cosine_donor=donor, cosine_owner=owner)
+        keys = Counter(result.verdict for result in self._results if result.key)
+        # Identity is asked only on key frames, so they speak for the whole clip.
+        usable = keys["verified"] > keys["same_identity"]
         if not sample.checked or (usable and sample.n_verified >= LEAST_VERIFIED * sample.n_faces):
             path = draft.video.path.replace(self._path)
             mask = draft.mask.path.replace(self._mask_path) if draft.mask else None
             sample = replace(sample, status="ok", reason="", path=path, mask=mask)
         else:
             # The pictures are not kept: in the method's folder they would pass for attacks.
-            verdict = max(REASONS, key=lambda verdict: verdicts[verdict])
-            count = verdicts[verdict]
-            sample = replace(sample, reason=f"In {count} of {sample.n_faces} frames {REASONS[verdict]}.")
+            judged, frames = (verdicts, f"{sample.n_faces} frames")
+            if sample.n_verified >= LEAST_VERIFIED * sample.n_faces:
+                judged, frames = keys, f"{keys.total()} key frames"
+            verdict = max(REASONS, key=lambda verdict: judged[verdict])
+            sample = replace(sample, reason=f"In {judged[verdict]} of {frames} {REASONS[verdict]}.")
         write_records(self._file(".frames.csv"), FrameResult, self._results)
         write_json(self._file(".json"), self._record(sample))
         return sample
@@ -110,6 +124,10 @@ class Maker:
     def discard(self) -> None:
         for draft in self._drafts:
             draft.discard()
+
+    def _flush(self) -> None:
+        batch, self._batch = self._batch, []
+        self._drafts[-1].write(batch)
 
     def _file(self, ending: str) -> Path:
         return Path(f"{self._stem}{ending}")
@@ -130,9 +148,11 @@ class Maker:
             target=self.task.target,
             lossy=sample.codec != "lossless" and job.video.kind != "still",
             device=job.device,
+            owner=VideoFootage(job.video, track, job.batch_size),
+            networks=networks_of(method, self.task.weights.files, job.device),
         )
         if isinstance(method, Edit):
-            return EditRenderer(track, method, clip)
+            return EditRenderer(track, method, clip, self._keys, load_models(job.settings.faces).recogniser)
         if isinstance(method, Capture):
             return CaptureRenderer(track, method, clip)
         assert isinstance(method, Perturbation)
@@ -145,7 +165,7 @@ class Maker:
         )
 
     def _record(self, sample: Sample) -> dict[str, Any]:
-        job = self.job
+        job, renderer = self.job, self._drafts[-1].renderer
         return recipe_of(self.task) | {
             "sample": to_cells(sample, self._stem.parent),
             "source": _origin(job.video),
@@ -154,8 +174,9 @@ class Maker:
             "seed": job.settings.seed,
             "attempts": len(self._drafts),
             "device": job.device,
-            "precision": "float32",
-            "batch_size": BATCH_SIZE,
+            "precision": renderer.precision,
+            "notes": dict(renderer.notes),
+            "batch_size": job.batch_size,
             "release": version("uniattack-data"),
         }
 

@@ -11,10 +11,24 @@ from uniattack_data.methods.base import Method, Perturbation
 from uniattack_data.methods.victim_specs import Target
 from uniattack_data.records import COPIED, Sample, Video
 from uniattack_data.stages.corpus import Corpus
+from uniattack_data.stages.forge.generators import files_of
 from uniattack_data.stages.forge.options import ForgeOptions
 from uniattack_data.tables import from_cells
+from uniattack_data.weights.files import Located
 
 PIPELINE_VERSION = 1  # of aligning, blending, encoding and checking
+BATCH_SIZE = 8
+
+
+@dataclass(frozen=True)
+class Weights:
+    files: dict[str, Located] = field(default_factory=dict)
+    hashes: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, method: Method, given: list[Path]) -> "Weights":
+        files = files_of(method, given)
+        return cls(files, method.weights() | {role: file.sha256 for role, file in files.items()})
 
 
 @dataclass(frozen=True)
@@ -22,7 +36,7 @@ class Task:
     sample: Sample  # the row as far as it is known beforehand
     method: Method | None  # None copies the source through the same decoder and encoder
     target: Target | None
-    weights: dict[str, str]
+    weights: Weights
 
     @property
     def needs_donor(self) -> bool:
@@ -42,10 +56,12 @@ class Job:
     tasks: list[Task]
     live: Sample | None  # the video's own copy, unless it is the first of the tasks
     device: str
+    batch_size: int = BATCH_SIZE
 
 
 @dataclass
 class Plan:
+    listed: list[Sample]
     jobs: list[Job] = field(default_factory=list)
     settled: list[Sample] = field(default_factory=list)
 
@@ -56,13 +72,13 @@ def plan(
     listed = {sample.sample_id: sample for sample in corpus.dataset.samples()}
     on_disk = set(corpus.dataset.sample_files())
     copy_frames = _copy_frames(list(listed.values()), {method.name for method in methods}, options)
-    weights = {method.name: method.weights() for method in methods}
-    result = Plan()
+    weights = {method.name: Weights.of(method, options.weights) for method in methods}
+    result = Plan(list(listed.values()))
     for video in corpus.videos.values():
         if video.status == "failed":
             continue
         copy_options = ForgeOptions(frames=copy_frames[video.video_id], codec=options.codec)
-        tasks = [_task(corpus, video, None, copy_options, None, {})]
+        tasks = [_task(corpus, video, None, copy_options, None, Weights())]
         if video.family == "live":
             tasks += [
                 _task(corpus, video, method, options, target, weights[method.name]) for method in methods
@@ -72,15 +88,7 @@ def plan(
         if pending := [task for task, sample in zip(tasks, found, strict=True) if sample is None]:
             donors = corpus.donor_videos(video)
             result.jobs.append(Job(corpus.dataset, corpus.settings, video, donors, pending, found[0], device))
-    # The longest first, so that no worker is left alone with one at the end.
-    result.jobs.sort(key=effort, reverse=True)
     return result
-
-
-def effort(job: Job) -> int:
-    video = job.video
-    frames = sum(min(task.sample.frames or video.n_frames, video.n_frames) for task in job.tasks)
-    return frames * (video.width * video.height + 500_000)
 
 
 def recipe_of(task: Task) -> dict[str, Any]:
@@ -92,7 +100,7 @@ def recipe_of(task: Task) -> dict[str, Any]:
         "method_version": method.version if method else None,
         "settings": method.model_dump(mode="json") if method else {},
         "target": task.target.key if task.target else None,
-        "weights": task.weights,
+        "weights": task.weights.hashes,
         "codec": sample.codec,
         "frames": sample.frames,
         "checked": sample.checked,
@@ -119,7 +127,7 @@ def _task(
     method: Method | None,
     options: ForgeOptions,
     target: Target | None,
-    weights: dict[str, str],
+    weights: Weights,
 ) -> Task:
     name, family = (method.name, method.family) if method else (video.method, video.family)
     target = target if isinstance(method, Perturbation) else None

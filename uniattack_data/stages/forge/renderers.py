@@ -1,7 +1,8 @@
 """For each kind of method: how its output becomes a frame, and how that frame is judged once read back."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,11 @@ import numpy as np
 from uniattack_data.errors import BuildError
 from uniattack_data.faces.align import Crop, transform
 from uniattack_data.faces.blend import Region, fit_mask, place_face_mask
+from uniattack_data.faces.recognise import Recogniser
 from uniattack_data.media.decode import Frame
-from uniattack_data.methods.base import Capture, Clip, Edit, Faces
+from uniattack_data.methods.base import Capture, Clip, Edit, Faces, Generator
 from uniattack_data.records import Array, Face, Image, Mask, Track, Verdict
+from uniattack_data.stages.forge.likeness import Likeness
 
 EDIT_MARGIN = 2.0  # mean grey levels, beyond what aligning and blending back does by itself
 WITNESS_GRID = 48
@@ -36,6 +39,8 @@ class Renderer:
     """The plain copy, which live and captured samples get."""
 
     writes_mask = False
+    precision = "float32"
+    notes: Mapping[str, Any] = MappingProxyType({})
 
     def __init__(self, track: Track) -> None:
         self.track = track
@@ -51,6 +56,10 @@ class Renderer:
 
     def judge(self, index: int, image: Image, face: Face | None, evidence: Any) -> Judgement:
         return Judgement("verified")
+
+    def glance(self, index: int, image: Image) -> dict[str, float]:
+        """What can be measured of a frame that is not judged."""
+        return {}
 
     def marks(self, evidence: Any) -> dict[str, bool]:
         """How the frame was made, for its row of verdicts."""
@@ -95,17 +104,33 @@ def control_frame(image: Image, landmarks: Array, crop: Crop) -> Image:
     return region.placed(region.blended(image, crop.cut(image, matrix)), image)
 
 
-class _Witnessed(Renderer):
-    def judge(self, index: int, image: Image, face: Face | None, evidence: Witness) -> Judgement:
-        return evidence.judge(image)
-
-
-class EditRenderer(_Witnessed):
+class EditRenderer(Renderer):
     writes_mask = True
 
-    def __init__(self, track: Track, method: Edit, clip: Clip) -> None:
+    def __init__(
+        self, track: Track, method: Edit, clip: Clip, keys: set[int], recogniser: Recogniser | None
+    ) -> None:
         super().__init__(track)
-        self._crop, self._editor = clip.crop, method.prepare(clip)
+        self._editor = editor = method.prepare(clip)
+        self._crop, self.precision, self.notes = editor.crop or clip.crop, editor.precision, editor.notes
+        self._keys, self._generated = keys, isinstance(method, Generator)
+        self._likeness = Likeness(recogniser, method, clip) if recogniser and clip.donor else None
+
+    def needs_face(self, key: bool) -> bool:
+        return key or self._generated  # a network can lose the face in any frame
+
+    def judge(self, index: int, image: Image, face: Face | None, evidence: Witness) -> Judgement:
+        changed = evidence.judge(image)
+        if self._likeness is None or face is None or index not in self._keys:
+            return changed
+        cosines = self._likeness.cosines(image, face.landmarks)
+        verdict = self._likeness.verdict(**cosines) if changed.verdict == "verified" else changed.verdict
+        return Judgement(verdict, changed.score, cosines)
+
+    def glance(self, index: int, image: Image) -> dict[str, float]:
+        if self._likeness is None or index not in self._keys:
+            return {}
+        return self._likeness.cosines(image, self.track.landmarks[index])
 
     def render(self, frames: list[Frame]) -> Iterator[Rendered]:
         aligned = {
@@ -114,7 +139,7 @@ class EditRenderer(_Witnessed):
             if (face := self.track.face(frame.index))
             for matrix in [self._crop.matrix(face.landmarks)]
         }
-        edited = dict(zip(aligned, self._apply(list(aligned.values())), strict=True))
+        edited = dict(zip(aligned, self._apply(aligned), strict=True))
         for frame in frames:
             if frame.index not in aligned:
                 yield Rendered(frame.image, None)
@@ -125,20 +150,25 @@ class EditRenderer(_Witnessed):
             witness = Witness.of(region.window, region.mask, frame.image[region.window], forged, control)
             yield Rendered(region.placed(forged, frame.image), self.track.boxes[frame.index], region, witness)
 
-    def _apply(self, aligned: list[tuple[Array, Image, Array]]) -> list[Image]:
+    def _apply(self, aligned: dict[int, tuple[Array, Image, Array]]) -> list[Image]:
         if not aligned:
             return []
-        _, crops, landmarks = zip(*aligned, strict=True)
-        edited = self._editor.apply(Faces([crop.copy() for crop in crops], np.stack(landmarks)))
+        _, crops, landmarks = zip(*aligned.values(), strict=True)
+        edited = self._editor.apply(
+            Faces([crop.copy() for crop in crops], np.stack(landmarks), tuple(aligned))
+        )
         if [(crop.shape, crop.dtype) for crop in edited] != [(crop.shape, crop.dtype) for crop in crops]:
             raise BuildError("The method did not return one 8-bit crop of the same size for each face.")
         return edited
 
 
-class CaptureRenderer(_Witnessed):
+class CaptureRenderer(Renderer):
     def __init__(self, track: Track, method: Capture, clip: Clip) -> None:
         super().__init__(track)
         self._camera = method.prepare(clip)
+
+    def judge(self, index: int, image: Image, face: Face | None, evidence: Witness) -> Judgement:
+        return evidence.judge(image)
 
     def render(self, frames: list[Frame]) -> Iterator[Rendered]:
         for frame in frames:

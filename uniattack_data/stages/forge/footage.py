@@ -1,0 +1,77 @@
+"""Handing a method the faces of its owner and its donor."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+
+from uniattack_data.errors import BuildError
+from uniattack_data.faces.align import Crop, shapes, transform
+from uniattack_data.media.decode import read_frames
+from uniattack_data.methods.base import Faces
+from uniattack_data.records import Array, Track, Video
+from uniattack_data.stages.forge.plan import Job
+from uniattack_data.stages.tracking import check_unchanged
+
+OPENING_FRAMES = 250  # a short clip must not pay for decoding a long donor
+
+
+class VideoFootage:
+    def __init__(self, video: Video, track: Track, batch_size: int) -> None:
+        self.video, self.track, self._batch_size = video, track, batch_size
+
+    def faces(self, crop: Crop, limit: int) -> Faces:
+        opening = self.track.tracked[:OPENING_FRAMES]
+        frames = np.unique(opening[np.linspace(0, len(opening) - 1, limit).astype(int)]).tolist()
+        return next(self._batches(crop, frames, len(frames)))
+
+    def stream(self, crop: Crop, frames: Sequence[int]) -> Iterator[Faces]:
+        return self._batches(crop, frames, self._batch_size)
+
+    def _batches(self, crop: Crop, frames: Sequence[int], size: int) -> Iterator[Faces]:
+        wanted = set(map(int, frames))
+        aligned = (
+            (crop.cut(frame.image, matrix), transform(landmarks, matrix), frame.index)
+            for frame in islice(read_frames(self.video.path, wanted), len(wanted))
+            for landmarks in [self.track.landmarks[frame.index]]
+            for matrix in [crop.matrix(landmarks)]
+        )
+        while batch := list(islice(aligned, size)):
+            crops, points, indices = zip(*batch, strict=True)
+            yield Faces(list(crops), np.stack(points), indices)
+
+
+class CorpusDonor:
+    def __init__(self, job: Job, owner: Track) -> None:
+        if not job.donor_videos:
+            raise BuildError(f"Nobody else in the {job.video.split} split has a live video to be the donor.")
+        self._job, self._owner = job, owner
+        self._tracks = {video: job.dataset.track(video.track_key) for video in job.donor_videos}
+        self.used: list[Video] = []
+
+    @property
+    def track(self) -> Track:
+        return self._nearest.track
+
+    def faces(self, crop: Crop, limit: int) -> Faces:
+        return self._nearest.faces(crop, limit)
+
+    def stream(self, crop: Crop, frames: Sequence[int]) -> Iterator[Faces]:
+        return self._nearest.stream(crop, frames)
+
+    def portraits(self) -> Array:
+        self.used = list(self._tracks)
+        return np.concatenate([track.portraits for track in self._tracks.values()])
+
+    @cached_property
+    def _nearest(self) -> VideoFootage:
+        pose = _mean_shape(self._owner)
+        video = min(self._tracks, key=lambda v: float(np.linalg.norm(_mean_shape(self._tracks[v]) - pose)))
+        check_unchanged(video, self._job.settings.faces)
+        self.used = self.used or [video]
+        return VideoFootage(video, self._tracks[video], self._job.batch_size)
+
+
+def _mean_shape(track: Track) -> Array:
+    return shapes(track.landmarks[track.tracked[:OPENING_FRAMES]]).mean(axis=0)

@@ -1,0 +1,35 @@
+"""The published files of generators, and their networks, loaded once a process."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from uniattack_data.errors import BuildError
+from uniattack_data.files import key_of
+from uniattack_data.methods.base import Generator, Method
+from uniattack_data.weights.files import Located, locate
+
+_loaded: dict[str, tuple[str, Any]] = {}  # one set of networks a method, so that memory stays bounded
+
+
+def files_of(method: Method, given: Sequence[Path], download: bool = True) -> dict[str, Located]:
+    return locate(method.name, method.files, given, download) if isinstance(method, Generator) else {}
+
+
+def networks_of(method: Method | None, files: Mapping[str, Located], device: str) -> Any:
+    if not isinstance(method, Generator):
+        return None
+    key = key_of(method.model_dump(mode="json"), {role: file.sha256 for role, file in files.items()}, device)
+    if _loaded.get(method.name, ("", None))[0] != key:
+        _loaded.pop(method.name, None)
+        if missing := [file.path for file in files.values() if not file.path.exists()]:
+            raise BuildError(f"A worker cannot see {missing[0]}: put the weights on shared storage.")
+        _loaded[method.name] = key, method.load({role: file.path for role, file in files.items()}, device)
+    return _loaded[method.name][1]
+
+
+def check_loads(method: Method, given: Sequence[Path], download: bool = True) -> None:
+    """Raise now whatever a worker would raise on loading this method."""
+    method.weights()
+    if isinstance(method, Generator):
+        method.load({role: file.path for role, file in files_of(method, given, download).items()}, "cpu")

@@ -1,0 +1,29 @@
+"""Whose face a deepfake shows, by the dataset's recogniser."""
+
+from uniattack_data.faces.align import RECOGNISER_CROP
+from uniattack_data.faces.recognise import Recogniser
+from uniattack_data.methods.base import Clip, Edit, Generator
+from uniattack_data.records import Array, Image, Verdict
+
+
+class Likeness:
+    def __init__(self, recogniser: Recogniser, method: Edit, clip: Clip) -> None:
+        assert clip.donor is not None
+        self._recogniser, self._method = recogniser, method
+        self._owner = recogniser.enrol(clip.portraits)
+        self._donor = recogniser.enrol(clip.donor.track.portraits)
+
+    def cosines(self, image: Image, landmarks: Array) -> dict[str, float]:
+        face = self._recogniser.embed(RECOGNISER_CROP.align(image, landmarks))
+        return {
+            "cosine_donor": round(float(face @ self._donor), 4),
+            "cosine_owner": round(float(face @ self._owner), 4),
+        }
+
+    def verdict(self, cosine_donor: float, cosine_owner: float) -> Verdict:
+        """A swap must be nearer its donor than its owner. A reenactment must still be its owner."""
+        if self._method.swaps_identity:
+            return "verified" if cosine_donor > cosine_owner else "same_identity"
+        threshold = self._recogniser.threshold
+        lost = isinstance(self._method, Generator) and threshold is not None and cosine_owner < threshold
+        return "face_lost" if lost else "verified"
