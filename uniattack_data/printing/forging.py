@@ -53,7 +53,7 @@ def status(result: Status, dataset: Path) -> None:
 def _samples(samples: list[Sample]) -> None:
     by_method = defaultdict(list)
     for sample in sorted(samples, key=lambda sample: (FAMILIES.index(sample.family), sample.method)):
-        by_method[sample.method].append(sample)
+        by_method[sample.method + " (imported)" * sample.imported].append(sample)
     rows = []
     for method, own in by_method.items():
         statuses = Counter(sample.status for sample in own)

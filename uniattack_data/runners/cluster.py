@@ -45,7 +45,8 @@ class Cluster:
             max_retries=RETRIES,
             max_calls=0,
         )(_on_node)
-        release, running = version("uniattack-data"), {}
+        release = version("uniattack-data")
+        running: dict[Any, Job] = {}
         try:
             while waiting or running:
                 while waiting and len(running) < (workers or 2 * self.count("CPU") + 1):

@@ -14,6 +14,8 @@ from uniattack_data.progress import progress
 from uniattack_data.records import Video
 from uniattack_data.runners import runner_for
 
+MEASURED = ("stamp", "sha256", "track_key", "n_frames", "n_faces", "width", "height")
+
 
 def track_videos(
     store: Dataset,
@@ -30,7 +32,7 @@ def track_videos(
         if video.status == "failed":
             done.append(video)
         elif before and _unchanged(store, before, video):
-            done.append(replace(before, path=video.path))
+            done.append(replace(video, **{name: getattr(before, name) for name in MEASURED}))
         else:
             pending.append(video)
     with runner_for(ray if pending else None) as runner, progress("Tracking faces", len(pending)) as advance:
@@ -43,7 +45,9 @@ def track_videos(
 
 def check_unchanged(video: Video, pack: FacePack) -> None:
     if not video.path.exists():
-        raise BuildError(f"{video.name} is no longer at {video.path}: run `uad-build ingest` again.")
+        raise BuildError(
+            f"{video.name} is no longer where it was ingested from: run `uad-build ingest` again."
+        )
     if stamp(video.path) != video.stamp:
         first = next(read_frames(video.path))
         if _track_key(content_hash(video.path), first, pack) != video.track_key:

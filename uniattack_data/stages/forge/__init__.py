@@ -91,7 +91,7 @@ def forge(
             rows = corpus.complete([*work.listed, *work.settled, *made], families)
             store.save_samples(rows)
         _remove_replaced(store, [*work.settled, *made])
-    asked = [sample for sample in rows if sample.method in (*COPIED, *families)]
+    asked = [sample for sample in rows if sample.imported or sample.method in (*COPIED, *families)]
     return Forged(asked, len(made), len(work.settled), expected)
 
 

@@ -92,12 +92,15 @@ class Draft:
             judgement = Judgement("face_lost")
         else:
             judgement = self.renderer.judge(written.index, image, face, written.evidence)
-        box = tuple(round(float(edge), 2) for edge in face.box) if face and key else None
         details: dict[str, Any] = judgement.measures | (
             self.renderer.marks(written.evidence) if written.evidence else {}
         )
+        if face and key:
+            details |= {
+                name: tuple(round(float(v), 2) for v in points.ravel()) for name, points in vars(face).items()
+            }
         score = judgement.score and round(judgement.score, 4)
-        return FrameResult(written.index, written.pts, judgement.verdict, key, score, box, **details)
+        return FrameResult(written.index, written.pts, judgement.verdict, key, score, **details)
 
 
 def _digest(image: Image) -> int:

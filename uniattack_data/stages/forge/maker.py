@@ -101,7 +101,7 @@ class Maker:
             psnr, ssim, linf = np.array(measured).T
             sample = replace(sample, psnr=round(psnr.mean(), 2), ssim=round(ssim.mean(), 4), linf=linf.max())
         if cosines := [(r.cosine_donor, r.cosine_owner) for r in self._results if r.cosine_owner is not None]:
-            donor, owner = np.mean(cosines, axis=0).round(4).tolist()
+            donor, owner = np.array(cosines).mean(axis=0).round(4).tolist()
             sample = replace(sample, cosine_donor=donor, cosine_owner=owner)
         keys = Counter(result.verdict for result in self._results if result.key)
         # Identity is asked only on key frames, so they speak for the whole clip.

@@ -11,6 +11,7 @@ from uniattack_data.records import Codec
 
 class ForgeOptions(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     frames: int | None = Field(default=None, ge=1)
+    copied_frames: int | None = Field(default=None, ge=1)  # of live and captured samples, where more
     codec: Codec = "lossless"
     weights: list[Path] = []
     victims: list[str] = []

@@ -109,10 +109,12 @@ def recipe_of(task: Task) -> dict[str, Any]:
 
 def _copy_frames(listed: list[Sample], methods: set[str], options: ForgeOptions) -> dict[str, int | None]:
     """A live sample holds every frame that any sample forged from it holds."""
-    frames: dict[str, int | None] = defaultdict(lambda: options.frames)
+    least = options.frames and max(options.frames, options.copied_frames or 0)
+    frames: dict[str, int | None] = defaultdict(lambda: least)
     for sample in listed:
         if (
             sample.status == "ok"
+            and not sample.imported
             and sample.codec == options.codec
             and sample.method not in {*methods, *COPIED}
         ):
@@ -142,7 +144,10 @@ def _task(
     donor = corpus.subjects[video.subject].donor_subject if task.needs_donor else ""
     inputs_key = corpus.inputs_key(video, bool(donor))
     key = key_of(inputs_key, recipe_of(task))
-    return replace(task, sample=replace(sample, donor_subject=donor, inputs_key=inputs_key, key=key))
+    return replace(
+        task,
+        sample=replace(sample, donor_subject=donor or video.donor_subject, inputs_key=inputs_key, key=key),
+    )
 
 
 def _existing(dataset: Dataset, task: Task, listed: dict[str, Sample], on_disk: set[Path]) -> Sample | None:
