@@ -1,7 +1,10 @@
 """Running a loaded network as fast as its device allows."""
 
+import ctypes
+import platform
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -10,11 +13,13 @@ from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from uniattack_data.errors import BuildError
+from uniattack_data.networks.layers import FewOutputsConv, has_few_outputs
 from uniattack_data.networks.winograd import WinogradConv, suits_winograd
 from uniattack_data.records import Image
 
 BATCH = 8
 TENSOR_CORES = (7, 0)  # the first CUDA capability at which float16 is faster
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 
 
 def precision_for(device: str) -> str:
@@ -57,10 +62,22 @@ def _fold_norms(parent: nn.Module) -> None:
 
 
 def _fast_conv(conv: nn.Conv2d, device: str, precision: str) -> nn.Module:
-    if (device, precision) == ("cpu", "float32") and suits_winograd(conv):
-        return WinogradConv(conv)
+    if (device, precision) == ("cpu", "float32"):
+        if suits_winograd(conv):
+            return WinogradConv(conv)
+        if has_few_outputs(conv):
+            return FewOutputsConv(conv)
     conv.weight.data = conv.weight.data.to(getattr(torch, precision), memory_format=torch.channels_last)
     return conv
+
+
+@cache
+def _reuse_freed_memory() -> None:
+    """glibc maps each large tensor afresh, and faulting its pages in can take as long as the arithmetic."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_MAX, 0)
+        mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
 
 
 @contextmanager
@@ -68,12 +85,21 @@ def running(device: str, precision: str | None = None) -> Iterator[None]:
     """No gradients, the device's precision, and kernels that give the same pixels every time."""
     dtype = getattr(torch, precision or precision_for(device))
     reduced = dtype != torch.float32
+    if device == "cpu":
+        _reuse_freed_memory()
     with (
         torch.inference_mode(),
         torch.autocast(torch.device(device).type, dtype if reduced else None, enabled=reduced),
         torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True, allow_tf32=reduced),
     ):
         yield
+
+
+def piecewise(network: Callable[[Tensor], Tensor], batch: Tensor, size: int = 1) -> Tensor:
+    """On a CPU, take a few images at a time through layers whose maps would not fit the cache."""
+    if batch.is_cuda or len(batch) <= size:
+        return network(batch)
+    return torch.cat([network(piece) for piece in batch.split(size)])
 
 
 def as_batch(images: Sequence[Image], device: str) -> Tensor:
@@ -85,7 +111,7 @@ def as_images(batch: Tensor) -> list[Image]:
     """The reverse of `as_batch`, clipped and rounded."""
     batch = batch.float()
     if not batch.sum().isfinite():
-        raise BuildError("The network's output is not a number: its weights are wrong or overflow.")
+        raise BuildError("The network's output is not a number: its weights are wrong, or overflow.")
     levels = (batch * 255).round_().clamp_(0, 255).to(torch.uint8)
     return list(levels.permute(0, 2, 3, 1).contiguous().cpu().numpy())
 

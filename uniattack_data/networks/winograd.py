@@ -1,12 +1,16 @@
 """Wide 3 x 3 convolutions with a quarter of the multiplications: F(4, 3) of Lavin and Gray, 2016."""
 
+from functools import lru_cache
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 TILE, WINDOW = 4, 6
-NARROWEST = 64  # channels, below which moving the tiles costs more than it saves
-BLOCK_TILES = 512
+NARROWEST = 32  # channels, below which moving the tiles costs more than it saves
+SMALLEST = 8  # pixels a side, likewise
+FEWEST_TILES = 128  # in one product; narrow layers work in such blocks, which stay in the cache
+KEPT_FILTERS = 512 * 512  # Transformed filters are four times the size, so wider ones are made for each call.
 _TO_TILE = [
     [4, 0, -5, 0, 1, 0],
     [0, -4, -4, 1, 1, 0],
@@ -26,16 +30,18 @@ _TO_FILTER = [
 _FROM_TILE = [[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]]
 
 
-def _both_axes(rows: list[list[float]] | list[list[int]]) -> Tensor:
-    matrix = torch.tensor(rows, dtype=torch.float32)
-    return torch.kron(matrix, matrix)
+def _matrix(rows: list[list[float]] | list[list[int]], both_axes: bool) -> Tensor:
+    matrix = torch.tensor(rows, dtype=torch.float32, device="cpu")
+    return torch.kron(matrix, matrix) if both_axes else matrix
+
+
+TO_TILE, TO_FILTER, FROM_TILE = _matrix(_TO_TILE, False), _matrix(_TO_FILTER, True), _matrix(_FROM_TILE, True)
 
 
 def suits_winograd(conv: nn.Conv2d) -> bool:
     plain = (conv.kernel_size, conv.stride, conv.dilation, conv.groups) == ((3, 3), (1, 1), (1, 1), 1)
-    return (
-        plain and conv.padding in ((0, 0), (1, 1)) and min(conv.in_channels, conv.out_channels) >= NARROWEST
-    )
+    wide = min(conv.in_channels, conv.out_channels) >= NARROWEST
+    return plain and wide and conv.padding in ((0, 0), (1, 1))
 
 
 class WinogradConv(nn.Module):
@@ -43,32 +49,50 @@ class WinogradConv(nn.Module):
 
     def __init__(self, conv: nn.Conv2d) -> None:
         super().__init__()
-        self.margin, self.padding_mode = int(conv.padding[0]), conv.padding_mode
-        taps = conv.weight.detach().permute(2, 3, 1, 0).reshape(9, -1)
-        self.filters = (_both_axes(_TO_FILTER) @ taps).view(-1, conv.in_channels, conv.out_channels)
-        self.bias = conv.bias
-        self.to_tile, self.from_tile = _both_axes(_TO_TILE), _both_axes(_FROM_TILE)
+        conv.weight.data = conv.weight.data.contiguous(memory_format=torch.channels_last)
+        self.conv = conv
+        self._kept: Tensor | None = None
 
     def forward(self, x: Tensor) -> Tensor:
-        mode = "constant" if self.padding_mode == "zeros" else self.padding_mode
-        x = functional.pad(x, (self.margin,) * 4, mode)
-        height, width = x.shape[2] - 2, x.shape[3] - 2
-        if height % TILE or width % TILE:
-            x = functional.pad(x, (0, -width % TILE, 0, -height % TILE))
-        windows = x.permute(0, 2, 3, 1).unfold(1, WINDOW, TILE).unfold(2, WINDOW, TILE)
-        count, rows, columns = windows.shape[:3]
-        out = x.new_empty(count, rows, TILE, columns, TILE, self.filters.shape[2])
-        images, band = max(1, BLOCK_TILES // (rows * columns)), max(1, BLOCK_TILES // columns)
-        for image in range(0, count, images):
-            for row in range(0, rows, band):
-                block = slice(image, image + images), slice(row, row + band)
-                self._convolve(windows[block], out[block])
+        conv, margin = self.conv, int(self.conv.padding[0])
+        count, height, width = len(x), x.shape[2] + 2 * margin - 2, x.shape[3] + 2 * margin - 2
+        if min(height, width) < SMALLEST:
+            return conv(x)
+        rows, columns = -(-height // TILE), -(-width // TILE)
+        band = max(1, max(FEWEST_TILES, min(conv.in_channels, conv.out_channels)) // columns)
+        blocks = _blocks(count, *x.shape[2:], margin, conv.padding_mode, band)
+        pixels, filters = x.permute(0, 2, 3, 1).reshape(-1, conv.in_channels), self._filters()
+        out = x.new_empty(count * rows, TILE, columns, TILE, conv.out_channels)
+        for (sources, blanks), target in zip(blocks, out.split(band), strict=True):
+            windows = pixels.index_select(0, sources).index_fill_(0, blanks, 0)
+            tiles = TO_TILE.expand(WINDOW, -1, -1).bmm(
+                (TO_TILE @ windows.view(WINDOW, -1)).view(WINDOW, WINDOW, -1)
+            )
+            products = tiles.view(WINDOW**2, -1, conv.in_channels).bmm(filters)
+            if conv.bias is not None:
+                products[WINDOW + 1] += conv.bias  # this position enters every output pixel once
+            results = (FROM_TILE @ products.flatten(1)).view(TILE, TILE, len(target), columns, -1)
+            target.copy_(results.permute(2, 0, 3, 1, 4))
         return out.view(count, rows * TILE, columns * TILE, -1)[:, :height, :width].permute(0, 3, 1, 2)
 
-    def _convolve(self, windows: Tensor, out: Tensor) -> None:
-        tiles = self.to_tile @ windows.permute(4, 5, 0, 1, 2, 3).reshape(WINDOW**2, -1)
-        products = tiles.view(WINDOW**2, -1, windows.shape[3]) @ self.filters
-        if self.bias is not None:
-            products[WINDOW + 1] += self.bias  # this position enters every output pixel once
-        pixels = (self.from_tile @ products.flatten(1)).view(TILE, TILE, *windows.shape[:3], -1)
-        out.copy_(pixels.permute(2, 3, 0, 4, 1, 5))
+    def _filters(self) -> Tensor:
+        if self._kept is not None:
+            return self._kept
+        taps = self.conv.weight.permute(0, 2, 3, 1).flatten(1, 2)
+        filters = TO_FILTER.expand(len(taps), -1, -1).bmm(taps).permute(1, 2, 0)
+        if filters[0].numel() <= KEPT_FILTERS:
+            self._kept = filters = filters.mT.contiguous().mT
+        return filters
+
+
+@lru_cache(maxsize=64)
+def _blocks(
+    count: int, height: int, width: int, margin: int, mode: str, band: int
+) -> list[tuple[Tensor, Tensor]]:
+    """For each band of tile rows: the pixel behind each place in its windows, and the places that are zero."""
+    numbers = torch.arange(1, count * height * width + 1, dtype=torch.float64).view(count, height, width)
+    numbers = functional.pad(numbers, (margin,) * 4, "constant" if mode == "zeros" else mode)
+    numbers = functional.pad(numbers, (0, (2 - numbers.shape[2]) % TILE, 0, (2 - numbers.shape[1]) % TILE))
+    windows = numbers.long().unfold(1, WINDOW, TILE).unfold(2, WINDOW, TILE).flatten(0, 1)
+    places = [part.permute(2, 3, 0, 1).flatten() - 1 for part in windows.split(band)]
+    return [(part.clamp(min=0), (part < 0).nonzero()[:, 0]) for part in places]
