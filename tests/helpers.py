@@ -67,6 +67,15 @@ def pixels(path):
     return np.stack([frame.image for frame in read_frames(path)])
 
 
+def contents(build, *methods):
+    """The pixels and verdicts of every sample of these methods."""
+    return {
+        sample.sample_id: (sample.key, pixels(sample.path).tobytes(), sample.verdicts.read_text())
+        for method in methods
+        for sample in build.samples(method)
+    }
+
+
 def verdicts(sample):
     return read_records(sample.verdicts, FrameResult)
 

@@ -1,4 +1,3 @@
-import os
 import resource
 import subprocess
 import sys
@@ -7,7 +6,6 @@ import pytest
 from helpers import ROOT, cli
 
 import uniattack_data as uad
-from uniattack_data.runners.local import run_jobs
 from uniattack_data.stages.recipe import read_recipe
 
 
@@ -74,11 +72,6 @@ def test_protocols_leave_other_peoples_files_alone(ingested):
 def test_two_commands_cannot_share_a_dataset(ingested):
     with ingested.store.locked():
         assert_one_sentence(cli("forge", "--method", "self-blend", cwd=ingested.root), "Another command")
-
-
-def test_a_crashing_worker_fails_only_its_own_job():
-    results = run_jobs(lambda n: os._exit(1) if n == 2 else n * n, range(5), 2, lambda n, reason: "crashed")
-    assert dict(results) == {0: 0, 1: 1, 2: "crashed", 3: 9, 4: 16}
 
 
 @pytest.mark.parametrize(

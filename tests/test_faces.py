@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from uniattack_data.drawing import film, invent_person
 from uniattack_data.faces.align import ARCFACE, NATIVE_CROP, RECOGNISER_CROP, transform
 from uniattack_data.faces.blend import Region, face_mask, fit_mask, mix
-from uniattack_data.faces.locate import overlap
+from uniattack_data.faces.locate import find_face, overlap
 from uniattack_data.faces.packs import find_pack, load_models
 from uniattack_data.faces.smooth import smooth
 from uniattack_data.faces.track import track_face
@@ -51,6 +51,50 @@ def test_one_person_is_followed_when_another_appears(models):
     assert found.tracked.tolist() == [0, 1, 2, 3, 4, 5, 9, 10, 11]
     assert (found.boxes[:6, 2] < 160).all()
     assert (found.boxes[9:, 0] > 240).all()
+
+
+def test_two_people_who_cross_are_not_confused(models):
+    own, other = clip(1, 15), clip(3, 15)
+    scenes = np.full((15, 160, 440, 3), 90, np.uint8)
+    for step, scene in enumerate(scenes):
+        scene[:, 20 * step :][:, :160] = own[step]
+        if step:
+            scene[:, 310 - 20 * step :][:, :100] = other[step][:, 30:130]  # in front
+    found = track(scenes, models)
+    assert {0, 1, 2, 12, 13, 14} <= set(found.tracked)
+    assert 7 not in found.tracked
+    centres = found.landmarks[found.tracked, :, 0].mean(axis=1)
+    assert np.abs(centres - 80 - 20 * found.tracked).max() < 12
+
+
+def test_a_hand_over_the_face_is_a_gap_and_the_face_is_found_again(models):
+    images = clip(2, 8)
+    for image in images[3:5]:
+        cv2.ellipse(image, (80, 85), (45, 55), 20, 0, 360, (190, 140, 115), -1)
+    assert track(images, models).tracked.tolist() == [0, 1, 2, 5, 6, 7]
+
+
+@pytest.mark.parametrize(
+    ("degrees", "zoom", "size", "centre"),
+    [
+        pytest.param(50, 1, (200, 200), (100, 100), id="rolled"),
+        pytest.param(90, 1, (200, 240), (100, 100), id="sideways"),
+        pytest.param(180, 1, (200, 200), (100, 100), id="upside-down"),
+        pytest.param(0, 0.45, (1400, 400), (900, 200), id="tiny"),
+        pytest.param(0, 1.5, (112, 112), (56, 68), id="filling"),
+        pytest.param(0, 1, (200, 200), (22, 100), id="at-the-edge"),
+    ],
+)
+def test_landmarks_hold_wherever_the_face_is(models, degrees, zoom, size, centre):
+    (image,) = clip(1, 1)
+    upright = track([image], models).landmarks[0]
+    matrix = cv2.getRotationMatrix2D(upright.mean(axis=0).tolist(), degrees, zoom)
+    matrix[:, 2] += centre - upright.mean(axis=0)
+    moved = cv2.warpAffine(image, matrix, size, borderValue=(90, 90, 90))
+    found = track([moved, moved], models)
+    error = np.linalg.norm(found.landmarks - transform(upright, matrix), axis=-1).mean()
+    assert error < 0.15 * zoom * np.linalg.norm(upright[0] - upright[1])
+    assert find_face(models.detector, moved, found.boxes[0]) is not None
 
 
 def test_smoothing_removes_jitter_without_lag():
@@ -112,6 +156,9 @@ def test_detection_and_alignment_agree_with_insightface():
     assert len(faces) == len(boxes) == 2
     np.testing.assert_allclose([face.box for face in faces], boxes[:, :4], atol=1e-2)
     np.testing.assert_allclose([face.landmarks for face in faces], landmarks, atol=1e-2)
+    recogniser, crop = load_models(find_pack(str(PACK))).recogniser, norm_crop(image, landmarks[0])
+    theirs = get_model(str(PACK / "recogniser.onnx")).get_feat(crop[..., ::-1].copy())[0]
+    np.testing.assert_allclose(recogniser.embed(crop), theirs / np.linalg.norm(theirs), atol=1e-5)
     assert cv2.PSNR(RECOGNISER_CROP.align(image, landmarks[0]), norm_crop(image, landmarks[0])) > 55
 
 

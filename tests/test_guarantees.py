@@ -8,7 +8,7 @@ import av
 import cv2
 import numpy as np
 import pytest
-from helpers import METHODS, cli, pixels, table, verdicts, write_video
+from helpers import METHODS, cli, needs_footage, pixels, table, verdicts, write_video
 
 import uniattack_data as uad
 from uniattack_data.faces.crops import detector_crop
@@ -358,3 +358,28 @@ def test_test_rows_choose_nothing(drawn, tmp_path):
     assert (first.out / "detector.safetensors").read_bytes() == (
         second.out / "detector.safetensors"
     ).read_bytes()
+
+
+class Brightened(Edit, frozen=True):
+    """Claims to swap, and only lightens the face."""
+
+    name = "brightened"
+    swaps_identity = True
+
+    @property
+    def needs_donor(self):
+        return True
+
+    def prepare(self, clip):
+        return Editor(lambda faces: [cv2.add(crop, (12, 12, 12, 0)) for crop in faces.crops])
+
+
+@needs_footage
+def test_5_a_swap_must_move_the_identity(footage, tmp_path):
+    build = changed(footage, tmp_path)
+    build.forge(Brightened(), **build.options)
+    assert {s.reason for s in build.samples("brightened")} == {
+        "In 2 of 2 key frames the face was nearer its owner than its donor."
+    }
+    assert all(s.cosine_owner > 0.9 > s.cosine_donor for s in build.samples("brightened"))
+    assert all(s.cosine_donor > s.cosine_owner for s in build.samples("landmark-swap"))

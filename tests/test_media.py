@@ -19,15 +19,16 @@ def noise(count, height=48, width=64):
     return np.random.default_rng(0).integers(256, size=(count, height, width, 3), dtype=np.uint8)
 
 
-def encode(path, images, codec="libx264", prepare=lambda stream: None, **conversion):
+def encode(path, images, codec="libx264", prepare=lambda stream: None, format="yuv420p", **conversion):
     with av.open(
         path, "w", container_options={"movflags": "faststart"} if path.suffix == ".mp4" else {}
     ) as out:
         stream = out.add_stream(codec, rate=25)
         stream.height, stream.width = images[0].shape[:2]
+        stream.pix_fmt = format
         prepare(stream)
         for image in images:
-            out.mux(stream.encode(av.VideoFrame.from_ndarray(image).reformat(format="yuv420p", **conversion)))
+            out.mux(stream.encode(av.VideoFrame.from_ndarray(image).reformat(format=format, **conversion)))
         out.mux(stream.encode())
     return path
 
@@ -97,13 +98,93 @@ def test_hdr_is_refused_by_name(tmp_path):
         pixels(encode(tmp_path / "a.mp4", noise(2), prepare=prepare))
 
 
-@pytest.mark.parametrize(("name", "codec"), [("a.mp4", "libx264"), ("a.mkv", "libx264"), ("a.avi", "mpeg4")])
-def test_a_cut_off_video_is_refused(tmp_path, name, codec):
-    path = encode(tmp_path / name, noise(50), codec)
-    assert len(pixels(path)) == 50
-    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
-    with pytest.raises(BuildError, match=r"cut off|damaged"):
-        pixels(path)
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [
+        ("a.mp4", "libx264"),
+        ("a.mkv", "libx264"),
+        ("a.webm", "libvpx"),
+        ("a.avi", "mpeg4"),
+        ("a.ts", "libx264"),
+    ],
+)
+def test_a_video_cut_off_anywhere_is_refused(tmp_path, name, codec):
+    path = encode(tmp_path / name, noise(12), codec)
+    assert len(pixels(path)) == 12
+    whole = path.read_bytes()
+    with av.open(path) as container:
+        between_frames = [packet.pos for packet in container.demux() if packet.pos]
+    cuts = np.random.default_rng(0).integers(1, len(whole), 12).tolist()
+    # A transport stream declares no length, so one cut between frames is a shorter video.
+    for cut in cuts + between_frames * (name != "a.ts"):
+        path.write_bytes(whole[:cut])
+        with pytest.raises(BuildError, match=r"cut off|damaged|no frames|no video"):
+            pixels(path)
+
+
+@pytest.mark.parametrize("layout", ["yuv420p10le", "yuv422p", "gray"])
+def test_deep_and_grey_video_keeps_its_colours(tmp_path, layout):
+    colour = (90, 90, 90) if layout == "gray" else COLOUR
+    path = encode(tmp_path / "a.MKV", np.full((2, 47, 63, 3), colour, np.uint8), "ffv1", format=layout)
+    assert np.abs(pixels(path).astype(int) - colour).max() <= 3
+
+
+def test_a_longer_sound_track_changes_nothing(tmp_path):
+    with av.open(path := tmp_path / "clip one 顔.MOV", "w") as out:
+        sound, stream = out.add_stream("aac", rate=8000), out.add_stream("libx264", rate=25)
+        stream.height, stream.width = 48, 64
+        silence = av.AudioFrame.from_ndarray(np.zeros((1, 16000), np.float32), "fltp", "mono")
+        silence.sample_rate = 8000
+        out.mux([*sound.encode(silence), *sound.encode()])
+        for image in (*map(av.VideoFrame.from_ndarray, noise(5)), None):
+            out.mux(stream.encode(image))
+    assert [float(frame.pts * frame.time_base) for frame in read_frames(path)] == pytest.approx(
+        np.arange(5) / 25
+    )
+
+
+def test_interlaced_video_loses_its_combing_and_keeps_its_timing(tmp_path):
+    woven = np.zeros((8, 64, 160, 3), np.uint8)
+    for number, image in enumerate(woven):
+        for field in (0, 1):
+            image[field::2, : 20 + 16 * number + 8 * field] = 200
+
+    def interlace(stream):
+        stream.options = {"x264-params": "tff=1", "crf": "1"}
+
+    frames = list(read_frames(encode(tmp_path / "a.mp4", woven, prepare=interlace)))
+    assert [frame.pts * frame.time_base for frame in frames] == [Fraction(n, 25) for n in range(8)]
+    assert {frame.duration * frame.time_base for frame in frames} == {Fraction(1, 25)}
+    assert frames[0].conversions == ("deinterlaced",)
+
+    def combing(image):
+        return np.abs(np.diff(image.astype(int), axis=0)).mean()
+
+    assert combing(frames[4].image) < 0.1 * combing(woven[4])
+
+
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
+@pytest.mark.parametrize("flipped", [False, True])
+def test_every_display_matrix_is_applied(tmp_path, degrees, flipped):
+    images = np.zeros((1, 48, 64, 3), np.uint8)
+    images[:, :16, :32] = 255
+    path = encode(
+        tmp_path / "a.mp4", images, prepare=lambda s: s.set_display_rotation(degrees, hflip=flipped)
+    )
+    turned = np.rot90(images[0], degrees // 90)
+    assert np.abs(pixels(path)[0].astype(int) - (turned[:, ::-1] if flipped else turned)).mean() < 3
+
+
+def test_sources_past_a_limit_are_refused_from_their_headers(tmp_path):
+    Image.new("1", (9000, 9000)).save(tmp_path / "huge.png")
+    with pytest.raises(BuildError, match="past the limit of 67,108,864 pixels"):
+        pixels(tmp_path / "huge.png")
+    data = bytearray(encode(tmp_path / "a.avi", noise(2), "mpeg4").read_bytes())
+    length = data.index(b"strh") + 40
+    data[length : length + 4] = (300_000).to_bytes(4, "little")
+    (tmp_path / "a.avi").write_bytes(data)
+    with pytest.raises(BuildError, match="past the limit of 216,000 frames"):
+        next(read_frames(tmp_path / "a.avi"))
 
 
 @pytest.mark.parametrize("name", ["a.jpg", "a.png"])

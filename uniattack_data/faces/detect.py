@@ -1,5 +1,6 @@
 """The two face detectors, behind one signature. Both take pictures already brought to a small size."""
 
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Protocol
 
@@ -11,10 +12,16 @@ from uniattack_data.faces.onnx_files import open_session
 from uniattack_data.records import Array, Face, Image
 
 
+@dataclass(frozen=True)
+class Detection(Face):
+    score: float
+
+
 class Detector(Protocol):
     window_size: int
+    sure: float  # a score that a face lying on its side or upside down does not reach
 
-    def __call__(self, image: Image, min_face: int) -> list[Face]:
+    def __call__(self, image: Image, min_face: int) -> list[Detection]:
         """Find the faces. Those under `min_face` pixels may be passed over."""
 
 
@@ -22,6 +29,7 @@ class Scrfd:
     """Runs the pack's ONNX file directly: importing insightface would add over a second to every worker."""
 
     window_size = 128
+    sure = 0.79
     THRESHOLD = 0.5
     DUPLICATE_OVERLAP = 0.4
     SIZE_STEP = 32
@@ -30,7 +38,7 @@ class Scrfd:
         self._session = open_session(file)
         self._input = self._session.get_inputs()[0].name
 
-    def __call__(self, image: Image, min_face: int) -> list[Face]:
+    def __call__(self, image: Image, min_face: int) -> list[Detection]:
         bottom, right = (-side % self.SIZE_STEP for side in image.shape[:2])
         padded = cv2.copyMakeBorder(image, 0, bottom, 0, right, cv2.BORDER_CONSTANT)
         outputs = self._session.run(
@@ -48,7 +56,7 @@ class Scrfd:
         landmarks = centres[:, None] + (strides * offsets[hits]).reshape(-1, 5, 2)
         rectangles = np.c_[boxes[:, :2], boxes[:, 2:] - boxes[:, :2]].tolist()
         kept = cv2.dnn.NMSBoxes(rectangles, scores[hits, 0].tolist(), 0, self.DUPLICATE_OVERLAP)
-        return [Face(boxes[index], landmarks[index]) for index in kept]
+        return [Detection(boxes[index], landmarks[index], float(scores[hits[index], 0])) for index in kept]
 
 
 @lru_cache(maxsize=64)
@@ -65,6 +73,7 @@ def _anchors(height: int, width: int, levels: int) -> Array:
 
 class Mtcnn:
     window_size = 128
+    sure = 0.999
     THRESHOLDS = (0.6, 0.7, 0.8)
 
     def __init__(self) -> None:
@@ -72,11 +81,11 @@ class Mtcnn:
 
         self._model = MTCNN(thresholds=self.THRESHOLDS, device="cpu")
 
-    def __call__(self, image: Image, min_face: int) -> list[Face]:
+    def __call__(self, image: Image, min_face: int) -> list[Detection]:
         if min(image.shape[:2]) < min_face:
             return []
         self._model.min_face_size = min_face
-        boxes, _, landmarks = self._model.detect(image, landmarks=True)
+        boxes, scores, landmarks = self._model.detect(image, landmarks=True)
         if boxes is None:
             return []
-        return list(map(Face, np.asarray(boxes, np.float32), np.asarray(landmarks, np.float32)))
+        return list(map(Detection, np.asarray(boxes, np.float32), np.asarray(landmarks, np.float32), scores))

@@ -13,6 +13,7 @@ from uniattack_data.media.decode import Frame
 from uniattack_data.records import Face, Image, Track
 
 VERSION = 1
+THOROUGH_EVERY = 12  # frames between the searches for tiny and turned faces, which cost ten times more
 GAP = np.full(14, np.nan, np.float32)
 
 
@@ -22,7 +23,7 @@ def track_face(frames: Iterable[Frame], models: FaceModels) -> Track:
     face: Face | None = None
     rows, seconds = bytearray(), 0.0
     for frame in frames:
-        face = _follow(frame.image, face, identity, models)
+        face = _follow(frame.image, face, identity, models, thorough=frame.index % THOROUGH_EVERY == 0)
         rows += (
             GAP if face is None else np.r_[face.box, face.landmarks.ravel()].astype(np.float32)
         ).tobytes()
@@ -34,10 +35,12 @@ def track_face(frames: Iterable[Frame], models: FaceModels) -> Track:
     return Track(smoothed[:, :4], smoothed[:, 4:].reshape(-1, 5, 2), np.stack(identity.portraits))
 
 
-def _follow(image: Image, last: Face | None, identity: Identity, models: FaceModels) -> Face | None:
+def _follow(
+    image: Image, last: Face | None, identity: Identity, models: FaceModels, thorough: bool
+) -> Face | None:
     if last is not None:
-        for face in in_window(models.detector, image, last.box):
+        for face in in_window(models.detector, image, last):
             if identity.accept(image, face, continuous=overlap(face.box, last.box) >= SAME_PLACE):
                 return face
-    faces = in_frame(models.detector, image)
+    faces = in_frame(models.detector, image, thorough)
     return next((face for face in faces if identity.accept(image, face, continuous=False)), None)

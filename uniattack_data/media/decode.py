@@ -7,12 +7,14 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
-import numpy as np
 from av.container import InputContainer
-from av.video.reformatter import VideoReformatter
+from av.stream import Disposition
 
 from uniattack_data.errors import BuildError
+from uniattack_data.media.display import Display
 from uniattack_data.media.images import IMAGE_SUFFIXES, frame_files, read_image
+from uniattack_data.media.limits import refuse_overlong, refuse_oversize
+from uniattack_data.media.wholeness import refuse_missing_bytes, refuse_missing_time
 from uniattack_data.progress import heartbeat
 from uniattack_data.records import Image
 
@@ -20,10 +22,6 @@ VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".mts", ".ts", ".wmv", ".flv", ".3gp"}
 )
 FOLDER_FRAME_RATE = 25
-MAX_PIXELS = 8192 * 8192
-HDR_TRANSFERS = {16: "PQ", 18: "HLG"}
-# Headers round their length, and MPEG streams only estimate it.
-MISSING_SECONDS_ALLOWED = 0.25
 
 
 @dataclass(frozen=True)
@@ -44,7 +42,6 @@ def read_frames(path: Path, wanted: Container[int] | None = None) -> Generator[F
         shape = shape or frame.image.shape
         if frame.image.shape != shape:
             raise BuildError(f"{path.name} changes size at frame {frame.index}.")
-        heartbeat()
         yield frame
 
 
@@ -53,14 +50,14 @@ def read_at(path: Path, timestamps: Sequence[int]) -> Iterator[Image]:
     if is_still(path):
         yield read_image(path)
         return
-    with _opened(path) as container:
-        stream, reformatter = container.streams.video[0], VideoReformatter()
+    with _opened(path) as stream:
+        assert isinstance(stream.container, InputContainer)
         for pts in timestamps:
-            container.seek(pts, stream=stream)
-            frame = next((frame for frame in container.decode(stream) if frame.pts == pts), None)
+            stream.container.seek(pts, stream=stream)
+            frame = next((frame for frame in _pictures(path, stream) if frame.pts == pts), None)
             if frame is None:
                 raise BuildError(f"{path.name} lacks a frame that it was written with.")
-            yield _displayed(frame, stream, reformatter)
+            yield Display(path, stream, frame).image(frame)
 
 
 def is_still(path: Path) -> bool:
@@ -68,71 +65,64 @@ def is_still(path: Path) -> bool:
 
 
 def _picture_frames(path: Path, wanted: Container[int] | None) -> Iterator[Frame]:
-    for index, file in enumerate(frame_files(path) if path.is_dir() else [path]):
+    files = frame_files(path) if path.is_dir() else [path]
+    refuse_overlong(path, len(files))
+    for index, file in enumerate(files):
         if wanted is None or index in wanted:
-            image = read_image(file)
-            _refuse_oversize(file, image.shape[1], image.shape[0])
-            yield Frame(index, image, index, 1, Fraction(1, FOLDER_FRAME_RATE))
+            heartbeat()
+            yield Frame(index, read_image(file), index, 1, Fraction(1, FOLDER_FRAME_RATE))
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[InputContainer]:
+def _opened(path: Path) -> Iterator[av.VideoStream]:
     try:
         # An absolute path is never taken for a URL, and a playlist inside a file reaches no network.
         with av.open(
             str(path.absolute()), options={"protocol_whitelist": "file"}, metadata_errors="replace"
         ) as container:
-            if not container.streams.video or container.streams.video[0].codec_context is None:
+            streams = (s for s in container.streams.video if not s.disposition & Disposition.attached_pic)
+            if (stream := next(streams, None)) is None or stream.codec_context is None:
                 raise BuildError(f"{path.name} holds no video that can be decoded.")
-            container.streams.video[0].codec_context.thread_count = 1
-            yield container
+            stream.codec_context.thread_count = 1
+            yield stream
     except av.FFmpegError as error:
         raise BuildError(f"{path.name} is damaged, or is not a video ({error.strerror}).") from error
 
 
 def _video_frames(path: Path, wanted: Container[int] | None) -> Iterator[Frame]:
-    with _opened(path) as container:
-        stream, reformatter = container.streams.video[0], VideoReformatter()
-        _refuse_oversize(path, stream.width, stream.height)
-        time_base = stream.time_base or Fraction(1, FOLDER_FRAME_RATE)
-        usual_duration = max(1, round(1 / (time_base * (stream.guessed_rate or FOLDER_FRAME_RATE))))
-        first = pts = None
-        duration = 0
-        for index, frame in enumerate(container.decode(stream)):
-            if frame.is_corrupt:
-                raise BuildError(f"{path.name} is damaged at frame {index}.")
-            if frame.color_trc in HDR_TRANSFERS:
-                raise BuildError(f"{path.name} is HDR ({HDR_TRANSFERS[frame.color_trc]}): convert it to SDR.")
-            if pts is None:
-                first = pts = frame.pts or 0
-            else:
-                pts = frame.pts if frame.pts is not None and frame.pts > pts else pts + duration
-            duration = frame.duration or usual_duration
-            if wanted is None or index in wanted:
-                yield Frame(index, _displayed(frame, stream, reformatter), pts, duration, time_base)
-        if pts is None or first is None:
+    with _opened(path) as stream:
+        time_base, rate = stream.time_base or Fraction(1, FOLDER_FRAME_RATE), stream.guessed_rate
+        usual_duration = max(1, round(1 / (time_base * (rate or FOLDER_FRAME_RATE))))
+        refuse_oversize(path, stream.width, stream.height)
+        refuse_overlong(path, stream.frames or _seconds(stream) * float(stream.average_rate or 0))
+        refuse_missing_bytes(path, stream)
+        pictures = _pictures(path, stream)
+        if (first := next(pictures, None)) is None:
             raise BuildError(f"{path.name} holds no frames.")
-        _refuse_cut_off(path, stream, time_base, float((pts + duration - first) * time_base))
+        display = Display(path, stream, first)
+        start = pts = first.pts or 0
+        duration = 0
+        for index, picture in enumerate(display.progressive(pictures)):
+            refuse_overlong(path, index + 1)
+            pts = picture.pts if picture.pts is not None and picture.pts > pts else pts + duration
+            duration = picture.duration if picture.duration > 0 else usual_duration
+            if wanted is None or index in wanted:
+                yield Frame(index, display.image(picture), pts, duration, time_base, display.conversions)
+        refuse_missing_time(path, stream, time_base, float((pts + duration - start) * time_base))
 
 
-def _displayed(frame: av.VideoFrame, stream: av.VideoStream, reformatter: VideoReformatter) -> Image:
-    width = round(frame.width * (stream.sample_aspect_ratio or 1))
-    image = reformatter.reformat(frame, width=width, format="rgb24", threads=1).to_ndarray()
-    return np.ascontiguousarray(np.rot90(image, round(frame.rotation / 90)))
+def _pictures(path: Path, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
+    assert isinstance(stream.container, InputContainer)
+    count = 0
+    for packet in stream.container.demux(stream):
+        heartbeat()
+        pictures = stream.decode(packet)
+        if packet.is_corrupt or any(picture.is_corrupt for picture in pictures):
+            raise BuildError(f"{path.name} is damaged or cut off at frame {count}.")
+        count += len(pictures)
+        yield from pictures
 
 
-def _refuse_oversize(path: Path, width: int, height: int) -> None:
-    if width * height > MAX_PIXELS:
-        raise BuildError(f"{path.name} is {width}x{height}, past the limit of {MAX_PIXELS:,} pixels a frame.")
-
-
-def _refuse_cut_off(path: Path, stream: av.VideoStream, time_base: Fraction, seconds: float) -> None:
-    if clock := stream.metadata.get("DURATION"):  # Matroska gives a track's end only in this tag
-        end = sum(float(part) * unit for part, unit in zip(clock.split(":"), (3600, 60, 1), strict=True))
-        declared = end - float((stream.start_time or 0) * time_base)
-    elif stream.container.format.name == "avi":  # where the duration is recounted from what is left
-        declared = float(stream.frames * time_base)
-    else:
-        declared = float((stream.duration or 0) * time_base)
-    if declared - seconds > MISSING_SECONDS_ALLOWED:
-        raise BuildError(f"{path.name} is cut off: it declares {declared:.1f} s and holds {seconds:.1f} s.")
+def _seconds(stream: av.VideoStream) -> float:
+    assert isinstance(stream.container, InputContainer)
+    return (stream.container.duration or 0) / av.time_base

@@ -1,13 +1,17 @@
 """Stills and folders of frames."""
 
+import io
 import re
+import warnings
 from pathlib import Path
 
 import cv2
 import numpy as np
+import PIL.Image
 
 from uniattack_data.errors import BuildError
 from uniattack_data.files import atomic
+from uniattack_data.media.limits import MAX_PIXELS, refuse_oversize
 from uniattack_data.records import Array, Image
 
 IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp"})
@@ -17,10 +21,18 @@ cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
 def read_image(path: Path) -> Image:
     """Decode a still, upright by its EXIF orientation."""
-    data = np.fromfile(path, np.uint8)
-    image = cv2.imdecode(data, cv2.IMREAD_COLOR) if data.size else None
+    data, damaged = path.read_bytes(), BuildError(f"{path.name} is damaged, or is not a picture.")
+    try:
+        # The header alone gives the size, before a small file can ask for gigabytes.
+        with warnings.catch_warnings(action="ignore"), PIL.Image.open(io.BytesIO(data)) as header:
+            refuse_oversize(path, *header.size)
+        image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)
+    except PIL.Image.DecompressionBombError as error:
+        raise BuildError(f"{path.name} is past the limit of {MAX_PIXELS:,} pixels a frame.") from error
+    except (OSError, ValueError, cv2.error) as error:
+        raise damaged from error
     if image is None:
-        raise BuildError(f"{path.name} is damaged, or is not a picture.")
+        raise damaged
     return cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
 
 

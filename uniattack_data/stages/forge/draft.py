@@ -97,7 +97,8 @@ class Draft:
         )
         if face and key:
             details |= {
-                name: tuple(round(float(v), 2) for v in points.ravel()) for name, points in vars(face).items()
+                name: tuple(round(float(v), 2) for v in points.ravel())
+                for name, points in (("box", face.box), ("landmarks", face.landmarks))
             }
         score = judgement.score and round(judgement.score, 4)
         return FrameResult(written.index, written.pts, judgement.verdict, key, score, **details)
