@@ -13,7 +13,7 @@ ingest:
 forge:
   methods: [landmark-swap, self-blend, fgtm, sim-print, sim-replay]
   codec: lossless
-  # frames: 5           # forge only the frames that protocols use
+  # frames: protocols   # forge only the frames that protocols use
   victims: [pack]       # the face pack's recogniser
   settings:
     fgtm: {epsilon: 16}

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import uniattack_data as uad
 from uniattack_data.faces import packs
 from uniattack_data.media.images import write_png
-from uniattack_data.sources.plain import list_source
+from uniattack_data.sources.layouts import list_source
 from uniattack_data.sources.subject_sheet import SheetRow, read_sheet
 from uniattack_data.tables import read_rows, write_rows
 
@@ -91,7 +91,7 @@ def test_the_plain_layout_labels_by_folder_and_never_guesses(tmp_path):
     listing = list_source(tmp_path, set())
     assert {v.name: (v.method, v.kind, v.status) for v in listing.videos} == expected
     assert len({video.video_id for video in listing.videos}) == len(expected)
-    assert listing.ignored == [tmp_path / "a" / "notes.txt"]
+    assert listing.unknown == {"a/notes.txt": "It is not a video or picture."}
 
 
 def test_stills_frame_folders_gaps_and_odd_names_are_forged(ingested):

@@ -1,8 +1,10 @@
 """The dataset folder: its settings, tables, tracks and sample files."""
 
+import os
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -42,6 +44,8 @@ class Settings(BaseModel):
     seed: int
     key_frames: int
     excluded: list[str] = []
+    removed: list[str] = []  # those of the excluded whom no sheet can bring back
+    removed_files: list[str] = []  # the hashes of their videos
     thresholds: dict[str, float] = {}  # by recogniser hash, where measured on this corpus
     manifests: list[str] = []  # folders that must be cleared when a person withdraws
 
@@ -53,6 +57,8 @@ class Dataset:
         self.root = Path(root).resolve()
         self.settings_path = self.root / "dataset.json"
         self.contact_sheet = self.root / "contact_sheet.png"
+        self.report = self.root / "report.html"
+        self.summaries = (self.contact_sheet, self.report, self.root / "audit.json")
 
     @property
     def exists(self) -> bool:
@@ -79,6 +85,11 @@ class Dataset:
             raise BuildError(f"{self.root} was made by a later release: upgrade uniattack-data.")
         return settings
 
+    def stamp(self) -> list[tuple[int, int]]:
+        """Changes whenever the settings, subjects or videos are saved."""
+        paths = (self.settings_path, self.root / "subjects.csv", self.root / "videos.csv")
+        return [(path.stat().st_ino, path.stat().st_mtime_ns) for path in paths if path.exists()]
+
     def save_settings(self, settings: Settings) -> None:
         write_json(self.settings_path, settings.model_dump())
 
@@ -98,12 +109,14 @@ class Dataset:
     def save_subjects(self, subjects: Iterable[Subject]) -> None:
         ordered = sorted(subjects, key=lambda subject: subject.subject)
         attributes = sorted({name for subject in ordered for name in subject.attributes})
-        rows = (subject.attributes | vars(subject) for subject in ordered)
+        rows = ({name: getattr(s, name) for name in SUBJECT_COLUMNS} | s.attributes for s in ordered)
         write_rows(self.root / "subjects.csv", [*SUBJECT_COLUMNS, *attributes], rows)
 
     def videos(self) -> list[Video]:
         path = self.root / "videos.csv"
-        return read_records(path, Video) if path.exists() else []
+        videos = read_records(path, Video) if path.exists() else []
+        # In a table without the column, a name is the whole path below its source.
+        return [v if v.source.parts else replace(v, source=v.path.parents[v.name.count("/")]) for v in videos]
 
     def save_videos(self, videos: Iterable[Video]) -> None:
         write_records(self.root / "videos.csv", Video, sorted(videos, key=lambda video: video.video_id))
@@ -136,10 +149,15 @@ class Dataset:
     def sample_files(self) -> Iterator[Path]:
         return (self.root / "samples").glob("*/*")
 
+    def file_names(self) -> Iterator[tuple[Path, str]]:
+        """The folder and name of every track and sample file, which is far quicker than their paths."""
+        for folder in (*self.root.glob("tracks/"), *self.root.glob("samples/*/")):
+            yield from ((folder, name) for name in os.listdir(folder))  # noqa: PTH208
+
     def remove_partial_files(self) -> None:
-        for pattern in ("", "tracks/", "samples/*/"):
-            for path in self.root.glob(f"{pattern}{PARTIAL_PREFIX}*"):
-                path.unlink()
+        inner = [folder / name for folder, name in self.file_names() if name.startswith(PARTIAL_PREFIX)]
+        for path in (*self.root.glob(f"{PARTIAL_PREFIX}*"), *inner):
+            path.unlink(missing_ok=True)
 
 
 def _attributes(row: dict[str, str]) -> dict[str, str]:

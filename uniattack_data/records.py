@@ -21,6 +21,11 @@ Verdict = Literal[
 ]
 
 SPLITS: tuple[Split, ...] = get_args(Split)
+SPLIT_WORDS: dict[str, Split] = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("dev", "val", "valid", "validation", "eval"), "dev"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
 FAMILIES: tuple[Family, ...] = get_args(Family)
 DIGITAL: tuple[Family, ...] = ("deepfake", "adversarial")
 LIVE = "live"
@@ -61,7 +66,7 @@ class Video:
     donor_subject: str = ""  # of an imported fake, where its corpus names one
     tags: tuple[str, ...] = ()  # each NAME=VALUE, such as environment=outdoor
     layout: str = "plain"
-    source: Path | None = None  # what was given to ingest
+    source: Path = Path()  # what was given to ingest
 
     @property
     def imported(self) -> bool:

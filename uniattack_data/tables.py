@@ -1,10 +1,12 @@
 """The CSV files that a build writes and reads back."""
 
 import csv
-from collections.abc import Iterable, Mapping, Sequence
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
@@ -16,22 +18,42 @@ Row = TypeVar("Row")
 
 # A spreadsheet runs text that starts with one of these, unless an apostrophe comes first.
 ESCAPED_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
+# A writer returns what its stream returns. Ending lines with both characters has it quote either.
+_as_line: Callable[[Iterable[Any]], str] = csv.writer(
+    SimpleNamespace(write=str), lineterminator="\r\n"
+).writerow
+
+
+def line_of(values: Iterable[Any], folder: Path) -> str:
+    """One row of a table in `folder`, to which its paths are made relative."""
+    return _as_line([_cell(value, folder) for value in values])[:-2] + "\n"
+
+
+def write_lines(path: Path, columns: Sequence[str], lines: Iterable[str]) -> None:
+    with atomic(path) as partial, partial.open("w", newline="", encoding="utf-8") as stream:
+        stream.write(line_of(columns, path.parent))
+        stream.writelines(lines)
 
 
 def write_rows(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
-    """Write a table whose paths are relative to its own folder."""
     folder = path.parent.resolve()
-    with atomic(path) as partial, partial.open("w", newline="", encoding="utf-8") as stream:
-        writer = csv.writer(stream, lineterminator="\n")
-        writer.writerow(_cell(column, folder) for column in columns)
-        writer.writerows([_cell(row.get(column), folder) for column in columns] for row in rows)
+    write_lines(path, columns, (line_of(map(row.get, columns), folder) for row in rows))
 
 
 def read_rows(path: Path) -> list[dict[str, str]]:
+    return list(_rows(path))
+
+
+def _rows(path: Path) -> Iterator[dict[str, str]]:
     with path.open(newline="", encoding="utf-8-sig") as stream:
         try:
-            lines = [[cell.removeprefix("'") for cell in line] for line in csv.reader(stream) if any(line)]
-            return [dict(zip(lines[0], line, strict=True)) for line in lines[1:]]
+            lines = (
+                [cell.removeprefix("'") for cell in line] if "'" in text else line
+                for line in csv.reader(stream)
+                if (text := "".join(line))
+            )
+            heading = next(lines, [])
+            yield from (dict(zip(heading, line, strict=True)) for line in lines)
         except (ValueError, csv.Error) as error:
             raise BuildError(f"{path} is not the comma-separated UTF-8 table that was written.") from error
 
@@ -42,21 +64,28 @@ def write_records(path: Path, kind: type[Any], records: Iterable[Any]) -> None:
 
 def read_records(path: Path, kind: type[Row]) -> list[Row]:
     folder = path.parent.resolve()
-    return [from_cells(kind, row, folder, path) for row in read_rows(path)]
+    return [from_cells(kind, row, folder, path) for row in _rows(path)]
 
 
 def to_cells(record: Any, folder: Path) -> dict[str, Any]:
     return {
-        name: relative(value, folder) if isinstance(value, Path) else value
+        name: _relative(value, folder) if isinstance(value, Path) else value
         for name, value in vars(record).items()
     }
 
 
 def from_cells(kind: type[Row], cells: Mapping[str, Any], folder: Path, origin: Path) -> Row:
     adapter, optional, paths, tuples = _layout(kind)  # type: ignore[arg-type]
-    values = {name: None if name in optional and cell == "" else cell for name, cell in cells.items()}
-    values |= {name: resolved(cells[name], folder) for name in paths if values.get(name)}
-    values |= {name: cells[name].split() for name in tuples if isinstance(values.get(name), str)}
+    values = dict(cells)
+    for name in optional:
+        if values.get(name) == "":
+            values[name] = None
+    for name in paths:
+        if text := values.get(name):
+            values[name] = _resolved(text, folder)
+    for name in tuples:
+        if isinstance(text := values.get(name), str):
+            values[name] = text.split()
     try:
         return adapter.validate_python(values)
     except ValidationError as error:
@@ -71,11 +100,32 @@ def _layout(kind: type[Any]) -> tuple[TypeAdapter[Any], set[str], set[str], set[
     return TypeAdapter(kind), typed("None"), typed("Path"), typed("tuple")
 
 
+# Paths are most of the cost of a large table, and the rows share few folders.
+_resolved_folder = lru_cache(256)(resolved)
+
+
+@lru_cache(256)
+def _relative_folder(parent: str, folder: Path) -> str:
+    return f"{relative(Path(parent), folder)}/".removeprefix("./")
+
+
+def _resolved(text: str, folder: Path) -> Path:
+    parent, _, name = text.rpartition("/")
+    return _resolved_folder(parent, folder) / name if parent and name != ".." else resolved(text, folder)
+
+
+def _relative(path: Path, folder: Path) -> str:
+    parent, _, name = str(path).rpartition(os.sep)
+    return (
+        _relative_folder(parent, folder) + name if parent and path.is_absolute() else relative(path, folder)
+    )
+
+
 def _cell(value: Any, folder: Path) -> Any:
-    if isinstance(value, Path):
-        value = relative(value, folder)
     if isinstance(value, bool):
         return int(value)
-    if isinstance(value, tuple):
-        return " ".join(map(str, value))
+    if isinstance(value, Path):
+        value = _relative(value, folder)
+    elif isinstance(value, tuple):
+        value = " ".join(map(str, value))
     return f"'{value}" if isinstance(value, str) and value.startswith(ESCAPED_STARTS) else value

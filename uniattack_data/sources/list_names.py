@@ -15,6 +15,8 @@ CAPTURES = {
     "screen-rs": ("replay", INDOOR),
 }
 CEFA_MEDIA = {"1": LIVE, "2": "print", "3": "print", "4": "replay"}
+CEFA_PLACES = {"1": INDOOR, "2": OUTDOOR, "3": "environment=random"}
+OTHER_SENSORS = re.compile(r"/(?:depth|ir)$", re.IGNORECASE)
 CEFA_MASKS = {"1": "3d", "2": "silicone"}
 
 # A subject's folder may go on with digits that are personal data.
@@ -34,7 +36,7 @@ _ADVERSARIAL = _pattern(rf"adv-attacks/(?P<method>{'|'.join(ADVERSARIAL)})/[^/]+
 _DEEPFAKE = _pattern(
     rf"(?P<method>{'|'.join(DEEPFAKES)})/[^/]+/{_SUBJECT}-To-(?:(?P<donor>{_ID}){_PERSONAL}|ref\d*){_COLOUR}"
 )
-_CEFA = _pattern(r"(?P<clip>[123]_\d{3}_\d_[12]_[1-4]|[12]_\d{3}(?:_\d){5})(?:/color|/profile)?")
+_CEFA = _pattern(r"(?P<clip>[123]_\d{3}_\d_[123]_[1-4]|[12]_\d{3}(?:_\d){5})(?:/color|/profile)?")
 _WITH_PERSONAL = re.compile(rf"({_ID}){_PERSONAL}", re.IGNORECASE)
 
 
@@ -80,7 +82,7 @@ def parse_cefa(path: str) -> Listed | None:
         return Listed(f"mask-{kind}-{number}", "", "physical", "mask", _frame(found), (f"mask={kind}",))
     _, environment, medium = fields
     subject, method = f"{[*ETHNICITIES][int(group) - 1]}-{number}", CEFA_MEDIA[medium]
-    place = INDOOR if environment == "1" else OUTDOOR
+    place = CEFA_PLACES[environment]
     return Listed(subject, "", "live" if method == LIVE else "physical", method, _frame(found), (place,))
 
 

@@ -1,112 +1,159 @@
 """The ingested people and videos, and the samples that they are owed."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from uniattack_data.dataset import Dataset
 from uniattack_data.files import key_of, resolved, slug
 from uniattack_data.manifests import Manifests
-from uniattack_data.records import CAPTURED_ATTACKS, COPIED, LIVE, Family, Sample, Video
+from uniattack_data.records import CAPTURED_ATTACKS, COPIED, LIVE, Family, Sample, Subject, Video
+from uniattack_data.sources.list_names import without_personal_digits
 
 DONOR_VIDEOS = 8
 
 
 class Corpus:
-    def __init__(self, dataset: Dataset) -> None:
+    def __init__(
+        self,
+        dataset: Dataset,
+        subjects: Mapping[str, Subject] | None = None,
+        videos: list[Video] | None = None,
+    ) -> None:
+        """The subjects and videos are the dataset's own, unless given."""
         self.dataset = dataset
         self.settings = dataset.settings()
         excluded = set(self.settings.excluded)
-        self.subjects = {
-            name: s for name, s in dataset.subjects().items() if s.present and name not in excluded
+        subjects = dataset.subjects() if subjects is None else subjects
+        self.subjects = {name: s for name, s in subjects.items() if s.present and name not in excluded}
+        self.videos = {
+            video.video_id: video
+            for video in (dataset.videos() if videos is None else videos)
+            if video.subject in self.subjects and video.donor_subject not in excluded
         }
-        self.videos = {v.video_id: v for v in dataset.videos() if v.subject in self.subjects}
         self.live: dict[str, list[Video]] = defaultdict(list)
         for video in self.videos.values():
             if video.family == "live" and video.status == "ok":
                 self.live[video.subject].append(video)
+        self._inputs_keys: dict[tuple[str, str | None], str] = {}
 
     def donor_videos(self, video: Video) -> list[Video]:
         return self.live.get(self.subjects[video.subject].donor_subject, [])[:DONOR_VIDEOS]
 
     def inputs_key(self, video: Video, with_donor: bool) -> str:
-        donor = [(v.subject, v.track_key) for v in self.donor_videos(video)] if with_donor else None
-        return key_of(video.track_key, donor, self.settings.seed, self.settings.key_frames)
+        inputs = video.track_key, video.subject if with_donor else None
+        if inputs not in self._inputs_keys:
+            donor = [(v.subject, v.track_key) for v in self.donor_videos(video)] if with_donor else None
+            key = key_of(video.track_key, donor, self.settings.seed, self.settings.key_frames)
+            self._inputs_keys[inputs] = key
+        return self._inputs_keys[inputs]
 
     def hole(self, video: Video, method: str, family: Family) -> Sample:
         """The row of a sample that does not exist."""
         return Sample(
-            sample_id=f"{video.video_id}_{method.replace(':', '-')}",
+            sample_id=_sample_id(video, method),
             path=None,
             video_id=video.video_id,
             subject=video.subject,
-            donor_subject="",
+            donor_subject=video.donor_subject,
             split=self.subjects[video.subject].split,
             family=family,
             method=method,
             status="failed",
             reason=video.reason or "Not forged yet: run `uad-build forge` with this method.",
             simulated=family == "physical" and method not in CAPTURED_ATTACKS,
+            imported=video.imported,
         )
 
     def complete(self, samples: Iterable[Sample], methods: dict[str, Family] | None = None) -> list[Sample]:
         """Keep the samples whose inputs still stand, and give every missing one a failed row."""
         rows, methods = {}, dict(methods or {})
         for sample in samples:
-            methods.setdefault(sample.method, sample.family)
+            methods.setdefault(*((LIVE, "live") if sample.imported else (sample.method, sample.family)))
             video = self.videos.get(sample.video_id)
-            if (
-                video
-                and video.status == "ok"
-                and sample.inputs_key == self.inputs_key(video, bool(sample.donor_subject))
-            ):
-                rows[sample.sample_id] = replace(sample, split=video.split)
+            with_donor = bool(sample.donor_subject) and not sample.imported
+            if video and video.status == "ok" and sample.inputs_key == self.inputs_key(video, with_donor):
+                if sample.reason or sample.split != video.split:
+                    sample = replace(sample, split=video.split, reason=printable_reason(sample.reason, video))
+                rows[sample.sample_id] = sample
         if not methods:
             return []
-        forged = {name: family for name, family in methods.items() if name not in COPIED}
-        holes = [self.hole(video, video.method, video.family) for video in self.videos.values()]
-        live = [video for video in self.videos.values() if video.family == "live"]
-        holes += [self.hole(video, *method) for video in live for method in forged.items()]
-        for subject in self.subjects.keys() - {video.subject for video in live}:
-            name = f"{slug(subject)}_{key_of(subject)[:8]}"
-            absent = Video(
-                name, self.dataset.root, subject, "live", LIVE, "video", "", reason="No live video."
-            )
-            holes += [
-                replace(self.hole(absent, *m), video_id="") for m in [(LIVE, absent.family), *forged.items()]
-            ]
-        return list(({hole.sample_id: hole for hole in holes} | rows).values())
+        forged = [(name, family) for name, family in methods.items() if name not in COPIED]
+        for video in self.videos.values():
+            for method, family in [(video.method, video.family), *(forged if video.family == "live" else ())]:
+                if (sample_id := _sample_id(video, method)) not in rows:
+                    rows[sample_id] = self.hole(video, method, family)
+        return [*rows.values(), *self._without_live_video(forged)]
 
-    def purge(self) -> int:
+    def _without_live_video(self, forged: list[tuple[str, Family]]) -> Iterator[Sample]:
+        owed_nothing = {v.subject for v in self.videos.values() if v.family == "live" or is_lone_mask(v)}
+        for subject in sorted(self.subjects.keys() - owed_nothing):
+            name, root = f"{slug(subject)}_{key_of(subject)[:8]}", self.dataset.root
+            absent = Video(name, root, subject, "live", LIVE, "video", "", reason="No live video.")
+            for method, family in [(LIVE, absent.family), *forged]:
+                yield replace(self.hole(absent, method, family), video_id="")
+
+    def manifests(self) -> list[Manifests]:
+        return [Manifests(resolved(folder, self.dataset.root)) for folder in self.settings.manifests]
+
+    def purge(self, withdrawal: bool = False) -> int:
         """Delete all that was made from people or videos that have gone or changed. Count the samples."""
         before = self.dataset.samples()
         samples = self.complete(before)
-        if before:
+        kept = {sample.sample_id for sample in samples if sample.status == "ok"}
+        gone = {sample.sample_id for sample in before if sample.status == "ok"} - kept
+        if gone or withdrawal:
+            for path in self.dataset.summaries:
+                path.unlink(missing_ok=True)
+        if sorted(samples, key=lambda sample: sample.sample_id) != before:
             self.dataset.save_samples(samples)
-        # Files are judged by their names, which also catches those that an interrupted run never listed.
+        for path in self.stray_files():
+            path.unlink()
+        key, absent = samples_key(samples), self.dataset.subjects().keys() | set(self.settings.excluded)
+        for manifests in self.manifests():
+            if manifests.belongs_to(self.settings.dataset_id) and (
+                withdrawal or manifests.index().get("samples_key") != key
+            ):
+                manifests.withdraw(kept, absent - self.subjects.keys(), withdrawal)
+        return len(gone)
+
+    def stray_files(self) -> list[Path]:
+        """Judged by their names, which also catches those that an interrupted run never listed."""
         standing = {
-            (video.video_id, self.inputs_key(video, with_donor)[:8])
+            f"{video.video_id}.{self.inputs_key(video, with_donor)[:8]}"
             for video in self.videos.values()
             if video.status == "ok"
-            for with_donor in (False, True)
+            for with_donor in (False, True)[: 1 + (video.family == "live")]
         }
-        for path in self.dataset.sample_files():
-            if tuple(path.name.split(".")[:2]) not in standing:
-                path.unlink()
-        tracks = {video.track_key for video in self.videos.values()}
-        for path in self.dataset.track_path("").parent.glob("*"):
-            if path.stem not in tracks:
-                path.unlink()
-        kept = {sample.sample_id for sample in samples if sample.status == "ok"}
-        for folder in self.settings.manifests:
-            Manifests(resolved(folder, self.dataset.root)).withdraw_all_but(
-                kept, self.subjects, self.settings.dataset_id
-            )
-        gone = {sample.sample_id for sample in before if sample.status == "ok"} - kept
-        if gone:
-            self.dataset.contact_sheet.unlink(missing_ok=True)
-        return len(gone)
+        tracks = {f"{video.track_key}.npz" for video in self.videos.values()}
+        return [
+            folder / name
+            for folder, name in self.dataset.file_names()
+            if name not in tracks and ".".join(name.split(".")[:2]) not in standing
+        ]
+
+
+def _sample_id(video: Video, method: str) -> str:
+    return f"{video.video_id}_{method.replace(':', '-')}"
+
+
+def is_lone_mask(video: Video) -> bool:
+    """CeFA's masks are subjects of their own, who were never filmed live."""
+    return video.method == "mask" and video.layout == "cefa"
+
+
+def printable_reason(reason: str, video: Video) -> str:
+    """An error may quote a path."""
+    return reason if video.layout == "plain" else without_personal_digits(reason)
+
+
+def without_files(videos: Iterable[Video], hashes: Collection[str]) -> list[Video]:
+    """Fail the videos that are a removed person's files under another name."""
+    reason, hashes = "It is a copy of a file of somebody who was removed.", set(hashes)
+    return [
+        replace(v, status="failed", reason=reason, track_key="") if v.sha256 in hashes else v for v in videos
+    ]
 
 
 def samples_key(samples: list[Sample]) -> str:

@@ -1,9 +1,12 @@
 """Cutting the verified key frames of samples into the crops that manifests name."""
 
-import shutil
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
@@ -11,17 +14,19 @@ from pydantic import BaseModel, Field, ValidationError
 from uniattack_data.dataset import Dataset
 from uniattack_data.errors import BuildError, invalid
 from uniattack_data.faces.align import NATIVE_CROP
-from uniattack_data.faces.crops import detector_crop
+from uniattack_data.faces.crops import crop_window, detector_crop
 from uniattack_data.files import key_of
 from uniattack_data.manifests import ManifestRow, Manifests
 from uniattack_data.media.decode import read_at, read_frames
 from uniattack_data.media.images import write_png
 from uniattack_data.progress import progress
-from uniattack_data.records import SPLITS, Array, FrameResult, Sample, Split, Track, Video
+from uniattack_data.records import Array, FrameResult, Sample, Track, Video
 from uniattack_data.runners.local import run_jobs
 from uniattack_data.stages.corpus import Corpus
 from uniattack_data.stages.forge.renderers import control_frame
 from uniattack_data.tables import from_cells, read_rows
+
+CROP, MASK, CONTROL = ".png", ".mask.png", ".control.png"
 
 
 class CropSettings(BaseModel, frozen=True):
@@ -36,94 +41,122 @@ class CropSettings(BaseModel, frozen=True):
             raise invalid("The crop", error) from error
 
 
+class KeyFrame(NamedTuple):
+    frame: int  # in the source
+    place: int  # in the sample
+    pts: int
+    box: tuple[float, ...]
+    landmarks: tuple[float, ...] | None
+
+
+Frames = Mapping[str, Iterable[KeyFrame]]  # by sample
+
+
+@dataclass
+class Lines:
+    """Each row as its line of text, which is made once however many protocols hold it."""
+
+    of_rows: dict[tuple[str, int], str] = field(default_factory=dict)
+    of_controls: dict[tuple[str, int], str] = field(default_factory=dict)
+
+    def rows(self, table: Frames) -> Iterator[str]:
+        return (self.of_rows[name, key.frame] for name, keys in table.items() for key in keys)
+
+    def controls(self, table: Frames) -> Iterator[str]:
+        return (self.of_controls[name, key.frame] for name, keys in table.items() for key in keys)
+
+
 @dataclass(frozen=True)
 class _Cut:
     dataset: Dataset
     sample: Sample
     track_key: str
     crop: CropSettings
-    frames: dict[int, FrameResult]
-    rows: list[ManifestRow]
-    controls: list[ManifestRow]
-
-    @property
-    def files(self) -> list[Path]:
-        return [path for row in self.rows + self.controls for path in (row.path, row.mask) if path]
+    folder: Path
+    files: dict[KeyFrame, dict[str, str]]  # the name of each kind of picture
 
 
 def verified_key_frames(sample: Sample) -> list[FrameResult]:
-    return list(_verified(sample).values())
+    return [result for _, result in _verified(sample)]
 
 
-def _verified(sample: Sample) -> dict[int, FrameResult]:
-    """Verified key frames, by their place in the sample."""
+def key_frames_of(sample: Sample) -> list[KeyFrame]:
+    return [KeyFrame(r.frame, place, r.pts, r.box, r.landmarks) for place, r in _verified(sample) if r.box]
+
+
+def _verified(sample: Sample) -> Iterator[tuple[int, FrameResult]]:
     if sample.verdicts is None or not sample.verdicts.exists():
         raise BuildError(f"Files of sample {sample.sample_id} are missing: run `uad-build forge` again.")
-    return {
-        place: from_cells(FrameResult, row, sample.verdicts.parent, sample.verdicts)
-        for place, row in enumerate(read_rows(sample.verdicts))
-        if row.get("key") == "1" and row.get("verdict") == "verified"
-    }
+    for place, row in enumerate(read_rows(sample.verdicts)):
+        if row.get("key") == "1" and row.get("verdict") == "verified":
+            yield place, from_cells(FrameResult, row, sample.verdicts, sample.verdicts)
 
 
 def make_crops(
-    corpus: Corpus, samples: list[Sample], manifests: Manifests, crop: CropSettings, workers: int | None
-) -> tuple[dict[Split, list[ManifestRow]], list[ManifestRow]]:
-    """Return the rows of each split, and the controls made from the test split's live frames."""
-    frames = {sample.sample_id: _verified(sample) for sample in samples}
-    live: dict[str, set[int]] = defaultdict(set)
+    corpus: Corpus,
+    samples: list[Sample],
+    tables: Sequence[Frames],
+    controls: Sequence[Frames],
+    manifests: Manifests,
+    crop: CropSettings,
+    workers: int | None,
+) -> Lines:
+    """Cut what the tables name and is not there yet, and delete every other crop."""
+    wanted, controlled = _union(tables), _union(controls)
+    on_disk, lines, pending, names = manifests.crop_names(), Lines(), [], {}
+    track = lru_cache(1)(corpus.dataset.track)
     for sample in samples:
-        if sample.family == "live":
-            live[sample.video_id] = {result.frame for result in frames[sample.sample_id].values()}
-    cuts = []
-    for sample in sorted(samples, key=lambda sample: sample.sample_id):
-        video = corpus.videos[sample.video_id]
-        # A forged frame is drawn only where its live twin is.
-        drawn = {
-            place: r
-            for place, r in frames[sample.sample_id].items()
-            if video.family != "live" or r.frame in live[video.video_id]
-        }
-        track = corpus.dataset.track(video.track_key)
-        rows = [
-            _row(sample, r.frame, _landmarks(r, track, sample, video, crop), manifests, crop)
-            for r in drawn.values()
-        ]
-        has_controls = sample.family == "live" and sample.split == "test"
-        controls = [
-            replace(r, method="control", path=r.path.with_suffix(".control.png"))
-            for r in rows
-            if has_controls
-        ]
-        cuts.append(_Cut(corpus.dataset, sample, video.track_key, crop, drawn, rows, controls))
-    pending = [cut for cut in cuts if not all(path.exists() for path in cut.files)]
+        name, video, files = sample.sample_id, corpus.videos[sample.video_id], {}
+        folder, digest = manifests.crops / name, key_of(sample.key, crop.model_dump())[:10]
+        for key in sorted(wanted[name]):
+            kinds = [CROP] + [MASK] * bool(sample.mask) + [CONTROL] * (key in controlled.get(name, ()))
+            files[key] = {kind: f"{key.frame:06}-{digest}{kind}" for kind in kinds}
+            points = np.reshape(key.landmarks or _tracked(key, track(video.track_key), sample), (5, 2))
+            row = _row(sample, key.frame, _in_crop(points, key, video, crop), folder, files[key])
+            lines.of_rows[name, key.frame] = manifests.line(row)
+            if CONTROL in kinds:
+                control = replace(row, method="control", path=folder / files[key][CONTROL])
+                lines.of_controls[name, key.frame] = manifests.line(control)
+        names[name] = {file for kinds_of_file in files.values() for file in kinds_of_file.values()}
+        if not names[name].issubset(on_disk.get(name, ())):
+            pending.append(_Cut(corpus.dataset, sample, video.track_key, crop, folder, files))
+    manifests.keep_only_crops(names, on_disk)
+    jobs = [list(cuts) for _, cuts in groupby(pending, lambda cut: cut.sample.video_id)]
     with progress("Cropping", len(pending)) as advance:
-        for _ in run_jobs(_cut, pending, workers, _crashed):
-            advance(1)
-    _remove_others(manifests, {path for cut in cuts for path in cut.files})
-    by_split = {
-        split: [row for cut in cuts if cut.sample.split == split for row in cut.rows] for split in SPLITS
-    }
-    return by_split, [row for cut in cuts for row in cut.controls]
+        for cuts, _ in run_jobs(_cut_all, jobs, workers, _crashed):
+            advance(len(cuts))
+    return lines
 
 
-def _landmarks(result: FrameResult, track: Track, sample: Sample, video: Video, crop: CropSettings) -> Array:
-    box, points = np.array(result.box), track.landmarks[result.frame]
-    if result.landmarks:
-        points = np.reshape(result.landmarks, (5, 2))
-    elif sample.simulated:  # its verdicts hold only the box, and the capture has moved the face
-        was = track.boxes[result.frame]
-        points = (points - was[:2]) / (was[2:] - was[:2]) * (box[2:] - box[:2]) + box[:2]
-    extent = np.array([video.width, video.height])
-    side = max(1, min(round(float(max(box[2:] - box[:2])) * (1 + 2 * crop.margin)), *extent))
-    corner = np.clip(np.rint((box[:2] + box[2:] - side) / 2), 0, extent - side)
-    return (points - corner + 0.5) * crop.size / side - 0.5
+def _union(tables: Sequence[Frames]) -> dict[str, set[KeyFrame]]:
+    union: dict[str, set[KeyFrame]] = defaultdict(set)
+    for table in tables:
+        for name, keys in table.items():
+            union[name].update(keys)
+    return union
 
 
-def _row(sample: Sample, frame: int, points: Array, manifests: Manifests, crop: CropSettings) -> ManifestRow:
-    path = manifests.crops / sample.sample_id / f"{frame:06}-{key_of(sample.key, crop.model_dump())[:10]}.png"
+def _tracked(key: KeyFrame, track: Track, sample: Sample) -> Array:
+    """The landmarks of a frame whose verdict holds only a box. A simulated capture has moved the face."""
+    points, was, box = track.landmarks[key.frame], track.boxes[key.frame], np.array(key.box)
+    return (
+        (points - was[:2]) / (was[2:] - was[:2]) * (box[2:] - box[:2]) + box[:2]
+        if sample.simulated
+        else points
+    )
+
+
+def _in_crop(points: Array, key: KeyFrame, video: Video, crop: CropSettings) -> tuple[float, ...]:
+    left, top, side = crop_window(np.array([video.width, video.height]), np.array(key.box), crop.margin)
+    scaled = (points.astype(float) - (left - 0.5, top - 0.5)) * (crop.size / side) - 0.5
+    return tuple(scaled.round(1).ravel().tolist())
+
+
+def _row(
+    sample: Sample, frame: int, landmarks: tuple[float, ...], folder: Path, files: dict[str, str]
+) -> ManifestRow:
     return ManifestRow(
-        path=path,
+        path=folder / files[CROP],
         label=int(sample.family != "live"),
         family=sample.family,
         method=sample.method,
@@ -135,40 +168,35 @@ def _row(sample: Sample, frame: int, points: Array, manifests: Manifests, crop: 
         simulated=sample.simulated,
         video_id=sample.video_id,
         imported=sample.imported,
-        landmarks=tuple(points.astype(float).round(1).ravel().tolist()),
-        mask=path.with_suffix(".mask.png") if sample.mask else None,
+        landmarks=landmarks,
+        mask=folder / files[MASK] if MASK in files else None,
     )
+
+
+def _cut_all(cuts: list[_Cut]) -> None:
+    for cut in cuts:
+        _cut(cut)
 
 
 def _cut(cut: _Cut) -> None:
     path, mask = cut.sample.path, cut.sample.mask
     if path is None or not path.exists() or (mask and not mask.exists()):
         raise BuildError(f"Sample {cut.sample.sample_id} is missing: run `uad-build forge` again.")
-    track = cut.dataset.track(cut.track_key) if cut.controls else None
-    images = read_at(path, [result.pts for result in cut.frames.values()])
-    masks = read_frames(mask, cut.frames) if mask else None
-    for place, (result, image) in enumerate(zip(cut.frames.values(), images, strict=True)):
-        row = cut.rows[place]
-        pictures = [(row.path, image)]
-        if masks and row.mask:
-            pictures.append((row.mask, np.ascontiguousarray(next(masks).image[..., 0])))
-        if track is not None:
+    track = cut.dataset.track(cut.track_key) if any(CONTROL in f for f in cut.files.values()) else None
+    masks = read_frames(mask, {key.place for key in cut.files}) if mask else None
+    for (key, files), image in zip(cut.files.items(), read_at(path, [k.pts for k in cut.files]), strict=True):
+        pictures = {CROP: image}
+        if masks:
+            if (frame := next(masks, None)) is None:
+                raise BuildError(f"{mask} is cut off: delete it and run `uad-build forge` again.")
+            pictures[MASK] = np.ascontiguousarray(frame.image[..., 0])
+        if track and CONTROL in files:
             aligned = NATIVE_CROP.sized_for(track.landmarks[track.tracked])
-            control = control_frame(image, track.landmarks[result.frame], aligned)
-            pictures.append((cut.controls[place].path, control))
-        for file, picture in pictures:
-            write_png(file, detector_crop(picture, np.array(result.box), cut.crop.size, cut.crop.margin))
+            pictures[CONTROL] = control_frame(image, track.landmarks[key.frame], aligned)
+        for kind, picture in pictures.items():
+            square = detector_crop(picture, np.array(key.box), cut.crop.size, cut.crop.margin)
+            write_png(cut.folder / files[kind], square)
 
 
-def _crashed(cut: _Cut, reason: str) -> None:
-    raise BuildError(f"Sample {cut.sample.sample_id} could not be cropped. {reason}")
-
-
-def _remove_others(manifests: Manifests, wanted: set[Path]) -> None:
-    folders = {path.parent for path in wanted}
-    for folder in manifests.crops.glob("*/"):
-        if folder not in folders:
-            shutil.rmtree(folder)
-    for path in manifests.crops.glob("*/*"):
-        if path not in wanted:
-            path.unlink()
+def _crashed(cuts: list[_Cut], reason: str) -> None:
+    raise BuildError(f"The samples of video {cuts[0].sample.video_id} could not be cropped. {reason}")

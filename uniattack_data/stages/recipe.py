@@ -1,19 +1,26 @@
 """A whole build, described in YAML and checked before any work starts."""
 
+import re
 from pathlib import Path
 from typing import Any, Literal
 
-import yaml
-from pydantic import BaseModel, Field, ValidationError, field_validator
+from pydantic import BaseModel, Field, PositiveInt, ValidationError, field_validator
 
 from uniattack_data import methods as registry
+from uniattack_data.dataset import Dataset
 from uniattack_data.errors import BuildError, invalid
 from uniattack_data.faces.packs import MTCNN
 from uniattack_data.methods.base import Perturbation
+from uniattack_data.records import COPIED, DIGITAL
+from uniattack_data.sources.layouts import find_layout
+from uniattack_data.stages.forge.generators import check_loads
 from uniattack_data.stages.forge.options import ForgeOptions
 from uniattack_data.stages.forge.targets import NEEDS_VICTIM, check_victim_name
-from uniattack_data.stages.protocols import DEFAULT_CROP, PROTOCOLS
+from uniattack_data.stages.protocols import DEFAULT_CROP
+from uniattack_data.stages.protocols.definition import EACH, read_protocols
+from uniattack_data.stages.protocols.usable import method_words
 from uniattack_data.stages.train import DEFAULT_BATCH_SIZE, DEFAULT_EPOCHS, DEFAULT_MODEL
+from uniattack_data.stages.yaml_files import read_yaml
 from uniattack_data.weights.timm_models import timm_model
 
 
@@ -25,7 +32,7 @@ class Section(BaseModel, frozen=True, extra="forbid"):
 
 
 class IngestSection(Section, frozen=True):
-    layout: Literal["plain"] = "plain"
+    layout: str | None = None
     faces: str | None = None
     seed: int | None = None
     key_frames: int | None = Field(default=None, ge=1)
@@ -33,10 +40,12 @@ class IngestSection(Section, frozen=True):
 
 class ForgeSection(ForgeOptions, Section, frozen=True):
     methods: list[str] | None = None  # None is every method that can run
+    frames: PositiveInt | Literal["protocols"] | None = None  # type: ignore[assignment]
 
 
 class ProtocolsSection(Section, frozen=True):
-    style: Literal["strict"] = "strict"
+    style: str | None = None
+    protocols: list[str] = []  # further sets by name, or YAML files
     methods: list[str] = []
     simulated: bool = False
     crop_size: int = DEFAULT_CROP.size
@@ -53,7 +62,7 @@ class TrainSection(Section, frozen=True):
 
 
 class Recipe(Section, frozen=True):
-    source: Path
+    source: Path | list[Path]
     dataset: Path = Path("dataset")
     manifests: Path = Path("manifests")
     runs: Path = Path("runs")
@@ -68,37 +77,43 @@ class Recipe(Section, frozen=True):
         for method in methods if self.forge.methods else ():
             if isinstance(method, Perturbation) and self.ingest.faces == MTCNN and not self.forge.victims:
                 raise BuildError(f"{method.name} needs {NEEDS_VICTIM}.")
-            method.weights()
+            check_loads(method, self.forge.weights)
         for victim in self.forge.victims:
             check_victim_name(victim)
         DEFAULT_CROP.checked(self.protocols.crop_size, self.protocols.crop_margin)
+        if self.ingest.layout:
+            find_layout(self.ingest.layout)
+        defined, _ = read_protocols(self.protocols.style, self.protocols.protocols)
+        pattern = "|".join(".+".join(map(re.escape, name.split(EACH))) for name in defined)
         for name in self.train.protocols or ():
-            if name.lower() not in PROTOCOLS:
-                raise BuildError(f"Unknown protocol '{name}': use {', '.join(PROTOCOLS)}.")
+            if not re.fullmatch(pattern, name.lower()):
+                raise BuildError(f"Unknown protocol '{name}': use {', '.join(defined)}.")
         if self.train.protocols != []:
             timm_model(self.train.model, self.train.pretrained)
 
+    def forge_options(self) -> dict[str, Any]:
+        """The options of `forge`, once the dataset exists. `frames: protocols` becomes numbers."""
+        options = self.forge.model_dump(exclude={"methods"})
+        if self.forge.frames == "protocols":
+            key_frames = Dataset(self.dataset).settings().key_frames
+            defined, _ = read_protocols(self.protocols.style, self.protocols.protocols)
+            draws = [d for protocol in defined.values() for split in protocol.draws.values() for d in split]
+            frames = [(min(d.frames or key_frames, key_frames), method_words(d.methods)) for d in draws]
+            most = max(count for count, _ in frames)
+            # Physical attacks are copied where they were captured, and otherwise forged.
+            copied = {*COPIED, *(("physical", "sim-print", "sim-replay") if self._all_digital() else ())}
+            forged = max((count for count, words in frames if words - copied), default=1)
+            # A lossy encoder must see as many frames of every class.
+            options |= {"frames": forged if self.forge.codec == "lossless" else most, "copied_frames": most}
+        return options
 
-class _Loader(yaml.SafeLoader):
-    """YAML's own rules would drop a repeated key in silence, and read the folder 007 as the number 7."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        mapping = super().construct_mapping(node, deep)
-        names = [key.value for key, _ in node.value]
-        if repeated := next((name for name in names if names.count(name) > 1), None):
-            raise yaml.MarkedYAMLError(problem=f"'{repeated}' is given twice", problem_mark=node.start_mark)
-        return {name: value for name, value in mapping.items() if value is not None}
-
-
-for _tag in ("int", "float", "bool", "timestamp"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", yaml.SafeLoader.construct_yaml_str)  # type: ignore[type-var]
+    def _all_digital(self) -> bool:
+        names = registry.expand(self.forge.methods or registry.method_names())
+        return all(registry.method_class(name).family in DIGITAL for name in names)
 
 
 def read_recipe(path: Path) -> Recipe:
-    try:
-        content = yaml.load(path.read_bytes(), _Loader)
-    except yaml.YAMLError as error:
-        raise BuildError(f"{path} is not valid YAML ({' '.join(str(error).split())}).") from error
+    content = read_yaml(path)
     if not isinstance(content, dict):
         raise BuildError(f"{path} is not a recipe: it needs at least `source: FOLDER`.")
     try:

@@ -1,10 +1,11 @@
 """Splitting subjects, and pairing them inside their split. Earlier choices stand wherever they can."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 
 from uniattack_data.files import key_of
-from uniattack_data.records import SPLITS, Split
+from uniattack_data.records import SPLITS, Split, Subject, Video
 
 SHARES: dict[Split, float] = {"train": 600 / 1800, "dev": 300 / 1800, "test": 900 / 1800}
 FEWEST_A_SPLIT = 2
@@ -32,6 +33,20 @@ def assign_splits(people: Attributes, fixed: Mapping[str, Split], seed: int) -> 
         room[split] -= 1
         counts.update((group, split) for group in groups)
     return splits
+
+
+def with_live_face(videos: Iterable[Video]) -> set[str]:
+    return {video.subject for video in videos if video.family == "live" and video.status == "ok"}
+
+
+def paired(subjects: Mapping[str, Subject], usable: Collection[str], seed: int) -> dict[str, Subject]:
+    """Pair the `usable` people inside their splits. The others have no donor."""
+    earlier = {name: subject.donor_subject for name, subject in subjects.items()}
+    donors: dict[str, str] = {}
+    for split in SPLITS:
+        people = {name: s.attributes for name, s in subjects.items() if name in usable and s.split == split}
+        donors |= pair(people, earlier, seed)
+    return {name: replace(subject, donor_subject=donors.get(name, "")) for name, subject in subjects.items()}
 
 
 def pair(people: Attributes, earlier: Mapping[str, str], seed: int) -> dict[str, str]:

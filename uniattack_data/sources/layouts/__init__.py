@@ -1,0 +1,104 @@
+"""Layouts, found by name: one file each in this folder, or an entry point of another package."""
+
+import pkgutil
+from collections.abc import Collection
+from dataclasses import replace
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+
+from uniattack_data.errors import BuildError
+from uniattack_data.sources.list_names import without_personal_digits
+from uniattack_data.sources.listing import NOT_TEXT, Layout, Listing
+from uniattack_data.sources.subject_sheet import SHEET_NAME, read_sheet
+from uniattack_data.sources.tree import Source
+
+ENTRY_POINT_GROUP = "uniattack_data.layouts"
+PLAIN, CSV = "plain", "csv"
+SPREADSHEETS = (".csv", ".tsv", ".txt", ".xls", ".xlsx", ".ods", ".numbers")
+
+
+@cache
+def _entries() -> dict[str, EntryPoint]:
+    entries = {entry.name: entry for entry in entry_points(group=ENTRY_POINT_GROUP)}
+    for module in pkgutil.iter_modules(__path__):
+        entries[module.name] = EntryPoint(module.name, f"{__name__}.{module.name}:LAYOUT", ENTRY_POINT_GROUP)
+    return entries
+
+
+def layout_names() -> list[str]:
+    return sorted(_entries())
+
+
+def find_layout(name: str) -> Layout:
+    base, _, variant = name.lower().partition(":")
+    if base not in _entries():
+        raise BuildError(f"Unknown layout '{name}': use {', '.join(layout_names())}.")
+    layout: Layout = _entries()[base].load()
+    if variant and variant not in layout.variants:
+        choices = [base, *(f"{base}:{variant}" for variant in layout.variants)]
+        raise BuildError(f"Unknown layout '{name}': use {', '.join(choices)}.")
+    return layout
+
+
+def list_source(path: Path, leave_out: Collection[Path] = (), layout: str | None = None) -> Listing:
+    """List a source without opening a video. With no layout named, the names decide."""
+    source = Source(path, leave_out)
+    listing = Listing(path, layout.lower() if layout else _recognised(source))
+    reader = find_layout(listing.layout)
+    reader.read(source, listing)
+    if reader.personal_digits:
+        listing.videos = [replace(v, name=without_personal_digits(v.name)) for v in listing.videos]
+        listing.unknown = {without_personal_digits(name): why for name, why in listing.unknown.items()}
+    if not layout and listing.layout != PLAIN:
+        _refuse_doubt(source, listing)
+    _drop_repeats(listing)
+    listing.unknown = {NOT_TEXT.sub("?", name): why for name, why in sorted(listing.unknown.items())}
+    if sheet := _sheet_in(path if path.is_dir() else path.parent, besides=path):
+        subjects = {name for video in listing.videos for name in (video.subject, video.donor_subject)}
+        listing.unknown.pop(sheet.name, None)
+        for name, row in read_sheet(sheet, subjects - {""}).items():
+            listing.sheet[name] = row.over(listing.sheet[name]) if name in listing.sheet else row
+    return listing
+
+
+def _recognised(source: Source) -> str:
+    if source.path.is_file() and source.path.suffix.lower() in SPREADSHEETS:
+        return CSV
+    if find_layout(CSV).recognises(source):
+        return CSV  # whatever the files are called, their list says what they are
+    names = [name for name in layout_names() if find_layout(name).recognises(source)]
+    if len(names) > 1:
+        raise BuildError(
+            f"{source.path} holds files of {' and '.join(names)}: give each corpus's folder as a source."
+        )
+    return names[0] if names else PLAIN
+
+
+def _refuse_doubt(source: Source, listing: Listing) -> None:
+    """A few names can match by chance, or be a corpus's files among other people's."""
+    if len(listing.unknown) > len(listing.videos) + listing.set_aside.total():
+        raise BuildError(
+            f"Under half of the names in {source.path} are {listing.layout}'s: "
+            f"give --layout {listing.layout} or --layout {PLAIN}."
+        )
+
+
+def _drop_repeats(listing: Listing) -> None:
+    first = {(video.video_id, video.subject): video for video in reversed(listing.videos)}
+    for video in listing.videos:
+        if (kept := first[video.video_id, video.subject]) is not video:
+            listing.unknown[video.name] = f"It is the same clip as {kept.name}."
+    listing.videos = [video for video in listing.videos if first[video.video_id, video.subject] is video]
+
+
+def _sheet_in(folder: Path, besides: Path) -> Path | None:
+    stem = Path(SHEET_NAME).stem
+    named = sorted(p for p in folder.iterdir() if p.name.lower().startswith(f"{stem}.") and p.is_file())
+    sheets = [path for path in named if path.name.lower() == SHEET_NAME]
+    # Passing over one could pass over a refusal of consent.
+    if len(sheets) > 1:
+        raise BuildError(f"{folder} has both {sheets[0].name} and {sheets[1].name}: keep one.")
+    if named and not sheets and named != [besides]:
+        raise BuildError(f"{named[0]} cannot be read: save it as {SHEET_NAME}, in UTF-8.")
+    return sheets[0] if sheets and sheets != [besides] else None

@@ -1,0 +1,148 @@
+"""A source's folders, read once for every layout that wants to look."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from uniattack_data.errors import BuildError
+from uniattack_data.media.decode import VIDEO_SUFFIXES
+from uniattack_data.media.images import IMAGE_SUFFIXES
+from uniattack_data.records import MediaKind
+
+MOST_ENTRIES = 1_000_000  # of files and folders; the pictures in a folder are counted apart
+MOST_PICTURES = 200_000  # in one folder
+MOST_LEVELS = 32
+SYSTEM_NAMES = frozenset(
+    {"thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "__macosx", "@eadir"}
+    | {"$recycle.bin", "system volume information", "lost+found"}
+)
+_PICTURE_ENDINGS, _VIDEO_ENDINGS = tuple(IMAGE_SUFFIXES), tuple(VIDEO_SUFFIXES)
+
+
+class Clip(NamedTuple):
+    """A video, a still or a folder of frames."""
+
+    path: str
+    name: str  # the path below the source
+    kind: MediaKind
+
+    @property
+    def stem_path(self) -> str:
+        return self.path if self.kind == "frames" else self.path.rpartition(".")[0]
+
+
+@dataclass(slots=True)
+class Folder:
+    path: str
+    name: str
+    folders: list["Folder"] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)  # all but the pictures, of which there can be millions
+    has_pictures: bool = False
+
+    @property
+    def base(self) -> str:
+        return self.name.rpartition("/")[2]
+
+    def name_of(self, file: str) -> str:
+        return unicodedata.normalize("NFC", f"{self.name}/{file}" if self.name else file)
+
+    def videos(self) -> list[Clip]:
+        return [
+            Clip(f"{self.path}/{file}", self.name_of(file), "video") for file in self.files if is_video(file)
+        ]
+
+    def stills(self) -> list[Clip]:
+        files = sorted(entry.name for entry in _entries(self.path)) if self.has_pictures else []
+        folders = {folder.path for folder in self.folders}
+        stills = (
+            Clip(f"{self.path}/{file}", self.name_of(file), "still") for file in files if is_picture(file)
+        )
+        return [still for still in stills if still.path not in folders]
+
+    def as_frames(self) -> Clip:
+        return Clip(self.path, self.name or ".", "frames")
+
+    def walk(self) -> Iterator["Folder"]:
+        yield self
+        for folder in self.folders:
+            yield from folder.walk()
+
+
+class Source:
+    """What was given to ingest: a folder, or a file that lists videos."""
+
+    def __init__(self, path: Path, leave_out: Collection[Path] = ()) -> None:
+        self.path = path
+        self._leave_out = {_identity(folder) for folder in leave_out if folder.exists()}
+        self._seen = 0
+
+    @cached_property
+    def root(self) -> Folder:
+        if not self.path.is_dir():
+            raise BuildError(f"{self.path} is not a folder.")
+        return self._read(Folder(self.path.as_posix(), ""), (_identity(self.path),))
+
+    @cached_property
+    def clips(self) -> list[Clip]:
+        """Every video, then every folder of pictures."""
+        folders = list(self.root.walk())
+        videos = [video for folder in folders for video in folder.videos()]
+        return videos + [folder.as_frames() for folder in folders if folder.has_pictures]
+
+    def files(self, pattern: str, beside: str = "") -> list[Path]:
+        """Files whose path ends with the pattern: in the source, or else in its neighbour named `beside`."""
+        matches = re.compile(rf"/{pattern}$", re.IGNORECASE).search
+        paths = (f"{folder.path}/{file}" for folder in self.root.walk() for file in folder.files)
+        found = [Path(path) for path in paths if matches(path)]
+        if found or not beside:
+            return found
+        return sorted(path for path in (self.path.parent / beside).glob("*") if matches(path.as_posix()))
+
+    def _read(self, folder: Folder, above: tuple[tuple[int, int], ...]) -> Folder:
+        inner: list[str] = []
+        pictures = 0
+        for entry in _entries(folder.path):
+            is_folder = entry.is_dir()
+            if not is_folder and is_picture(entry.name):
+                pictures += 1
+            else:
+                (inner if is_folder else folder.files).append(entry.name)
+                self._seen += 1
+            if self._seen > MOST_ENTRIES or pictures > MOST_PICTURES or len(above) > MOST_LEVELS:
+                raise BuildError(
+                    f"{self.path} is past the limit of {MOST_ENTRIES:,} files and folders, {MOST_PICTURES:,} "
+                    f"pictures in a folder or {MOST_LEVELS} levels: ingest a smaller folder."
+                )
+        folder.has_pictures = bool(pictures)
+        folder.files.sort()
+        for name in sorted(inner):
+            child = Folder(f"{folder.path}/{name}", folder.name_of(name))
+            # A link to a folder above would never end.
+            if (identity := _identity(child.path)) not in self._leave_out and identity not in above:
+                folder.folders.append(self._read(child, (*above, identity)))
+        return folder
+
+
+def is_video(name: str) -> bool:
+    return name.lower().endswith(_VIDEO_ENDINGS)
+
+
+def is_picture(name: str) -> bool:
+    return name.lower().endswith(_PICTURE_ENDINGS)
+
+
+def _entries(folder: str) -> Iterator[os.DirEntry[str]]:
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if not entry.name.startswith((".", "~$")) and entry.name.lower() not in SYSTEM_NAMES:
+                yield entry
+
+
+def _identity(folder: Path | str) -> tuple[int, int]:
+    stat = os.stat(folder)  # noqa: PTH116
+    return stat.st_dev, stat.st_ino

@@ -1,0 +1,46 @@
+"""The settings that the first ingest fixes, and who is kept out."""
+
+from uniattack_data.dataset import Dataset, FacePack, Settings
+from uniattack_data.errors import BuildError
+from uniattack_data.faces.packs import DEFAULT_PACK, MTCNN, default_pack, find_pack
+from uniattack_data.stages.ingest.intake import Intake
+
+DEFAULT_KEY_FRAMES = 5
+NOT_CHOSEN = FacePack(name="")
+
+
+def pinned_settings(store: Dataset, intake: Intake, seed: int | None, key_frames: int | None) -> Settings:
+    """All but a new dataset's face models, which may need a download."""
+    if intake.known:
+        settings = store.settings()
+        if seed not in (None, settings.seed):
+            raise BuildError(f"This dataset was split with --seed {settings.seed}: use another --dataset.")
+        if key_frames not in (None, settings.key_frames):
+            raise BuildError(f"This dataset has --key-frames {settings.key_frames}: use another --dataset.")
+    else:
+        withdrawals = {"excluded", "removed", "removed_files"}
+        earlier = store.settings().model_dump(include=withdrawals) if store.exists else {}
+        key_frames = key_frames or DEFAULT_KEY_FRAMES
+        settings = Settings(faces=NOT_CHOSEN, seed=seed or 0, key_frames=key_frames, **earlier)
+    said = {name: row.consent for name, row in intake.sheet.items() if row.consent is not None}
+    refused = {name for name in {*settings.excluded, *said} if not said.get(name)}
+    settings.excluded = sorted(refused | set(settings.removed))
+    return settings
+
+
+def with_face_pack(settings: Settings, faces: str | None, notes: list[str]) -> Settings:
+    pack = find_pack(faces) if faces else None
+    if settings.faces == NOT_CHOSEN:
+        pack = pack or _default_pack(notes)
+    elif pack and pack.key != settings.faces.key:
+        raise BuildError(f"This dataset is pinned to --faces {settings.faces.name}: use another --dataset.")
+    return settings.model_copy(update={"faces": pack or settings.faces})
+
+
+def _default_pack(notes: list[str]) -> FacePack:
+    pack = default_pack()
+    if pack.name == MTCNN:
+        notes.append(
+            f"{DEFAULT_PACK} could not be downloaded, so this dataset uses {MTCNN}, with no recogniser."
+        )
+    return pack
