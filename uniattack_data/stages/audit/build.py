@@ -1,0 +1,108 @@
+"""Our own manifests, and whether they still agree with their dataset."""
+
+import posixpath
+from pathlib import Path
+from sys import intern
+
+from uniattack_data.errors import BuildError
+from uniattack_data.manifests import TABLES, Manifests, Table
+from uniattack_data.records import DIGITAL, FAMILIES
+from uniattack_data.stages.audit.entries import Entry, Listing, Tables
+from uniattack_data.stages.audit.results import Finding, found
+from uniattack_data.stages.corpus import Corpus, samples_key
+from uniattack_data.stages.publication import people_gone
+from uniattack_data.tables import read_rows
+
+REWRITE = "run `uad-build protocols` again"
+
+
+def read_build(
+    manifests: Manifests, only: str, corpus: Corpus | None, findings: list[Finding], notes: list[str]
+) -> Listing:
+    index = manifests.index()
+    written = {name: about for name, about in index["protocols"].items() if only in ("", name)}
+    for name in [name for name, about in written.items() if "missing" in about]:
+        notes.append(f"{name} was not written: {written.pop(name)['missing']}.")
+    if not written:
+        raise BuildError(f"{manifests.root} holds no finished protocol: {REWRITE}.")
+    expected = {name: list(about.get("expected", ())) for name, about in written.items()}
+    listing = Listing({}, manifests.root, expected, index["crop"]["size"], corpus=corpus)
+    withdrawn, gone = 0, people_gone(corpus) if corpus else set()
+    for name, about in written.items():
+        tables = _read_protocol(manifests, name, findings)
+        edited = [
+            f"{name}/{split}.csv has {len(tables[split]):,} rows, not {sum(counts.values()):,}"
+            for split, counts in about["rows"].items()
+            if split in tables and len(tables[split]) != sum(counts.values())
+        ]
+        findings += found("stale", "Tables changed since they were written", edited, name, "review")
+        # Dropped before any other check, so that no finding can name them.
+        for split, table in tables.items():
+            tables[split] = [
+                entry for entry in table if entry.subject not in gone and entry.donor not in gone
+            ]
+            withdrawn += len(table) - len(tables[split])
+        listing.controls += tables.pop("controls", [])
+        listing.protocols[name] = tables
+    if withdrawn:
+        summary = f"Rows of people who have withdrawn or left: {withdrawn:,}. To take them out, {REWRITE}."
+        findings.append(Finding("stale", summary, withdrawn, []))
+    if corpus:
+        samples = corpus.complete(corpus.dataset.samples())
+        listing.samples = {sample.sample_id: sample for sample in samples}
+        if index.get("samples_key") != samples_key(samples):
+            summary = f"The dataset has changed since the manifests were written: {REWRITE}."
+            findings.append(Finding("stale", summary, 1, []))
+        findings += found("stale", "Samples that the dataset records otherwise", _contradicted(listing))
+    return listing
+
+
+def _read_protocol(manifests: Manifests, protocol: str, findings: list[Finding]) -> Tables:
+    tables: Tables = {}
+    unreadable = []
+    for table in TABLES:
+        path = manifests.table_path(protocol, table)
+        try:
+            tables[table] = [_entry(row, protocol) for row in read_rows(path)]
+        except (OSError, BuildError, KeyError) as error:
+            unreadable.append(_complaint(protocol, table, path, error))
+    findings += found("files", "Tables that cannot be read", unreadable, protocol)
+    return tables
+
+
+def _complaint(protocol: str, table: Table, path: Path, error: Exception) -> str:
+    why = f"has no column {error}" if isinstance(error, KeyError) else "is damaged"
+    return f"{protocol}/{table}.csv {why if path.exists() else 'is missing'}"
+
+
+def _entry(row: dict[str, str], protocol: str) -> Entry:
+    path, mask = (
+        cell and posixpath.normpath(posixpath.join(protocol, cell))
+        for cell in (row["path"], row.get("mask", ""))
+    )
+    family, method, sample = row["family"], row["method"], row["sample_id"]
+    if family not in FAMILIES:
+        raise BuildError(f"'{family}' is not a family.")
+    video = row.get("video_id") or sample.removesuffix(f"_{method.replace(':', '-')}")
+    owed = row.get("simulated") == "1" or (family in DIGITAL and row.get("imported") != "1")
+    cells = (path, row["label"], family, method, row["subject"], row["donor_subject"], sample)
+    # Protocols repeat each other's rows, and rows each other's names.
+    return Entry._make((*map(intern, (*cells, f"{video}/{row['frame']}", mask)), owed))
+
+
+def _contradicted(listing: Listing) -> list[str]:
+    cases = {}
+    for entry in listing.entries():
+        sample = listing.samples.get(entry.sample)
+        listed = (entry.method, entry.subject, entry.donor)
+        if sample and sample.status == "ok":
+            recorded = (sample.method, sample.subject, sample.donor_subject)
+            if listed != recorded:
+                cases[entry.sample] = (
+                    f"{entry.sample} is {_origin(*recorded)}, and is listed as {_origin(*listed)}"
+                )
+    return list(cases.values())
+
+
+def _origin(method: str, subject: str, donor: str) -> str:
+    return f"{method} of {subject}" + (f" with donor {donor}" if donor else "")

@@ -1,0 +1,50 @@
+"""Rows in the one form that every check reads, whoever wrote them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from uniattack_data.records import Sample
+    from uniattack_data.stages.corpus import Corpus
+
+UNKNOWN_ATTACK = "attack"  # the family and the method of an attack that only a label speaks of
+
+
+class Entry(NamedTuple):
+    path: str  # from the listing's root
+    label: str
+    family: str  # these four are empty where nothing says them
+    method: str
+    subject: str
+    donor: str
+    sample: str = ""  # the frames of one clip share this
+    twin: str = ""  # a live frame and its forgeries share this
+    mask: str = ""
+    owed: bool = False  # whether every subject should have this method
+
+
+Tables = dict[str, list[Entry]]  # by split
+
+
+@dataclass
+class Listing:
+    protocols: dict[str, Tables]
+    root: Path | None  # None where the pictures are not at hand
+    expected: dict[str, list[str]] = field(
+        default_factory=dict
+    )  # the checks that each protocol means to fail
+    # The rest is known only of our own manifests.
+    crop_size: int | None = None
+    controls: list[Entry] = field(default_factory=list)
+    corpus: Corpus | None = None
+    samples: dict[str, Sample] = field(default_factory=dict)
+
+    def entries(self) -> Iterator[Entry]:
+        return (entry for tables in self.protocols.values() for table in tables.values() for entry in table)
+
+    def distinct(self) -> list[Entry]:
+        return list({entry.path: entry for entry in self.entries()}.values())

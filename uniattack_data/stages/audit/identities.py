@@ -1,0 +1,143 @@
+"""Finding one person under two ids, with the face recogniser."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from statistics import NormalDist
+
+import numpy as np
+
+from uniattack_data.dataset import Dataset, FacePack
+from uniattack_data.errors import BuildError
+from uniattack_data.faces.align import RECOGNISER_CROP
+from uniattack_data.faces.locate import find_face
+from uniattack_data.faces.packs import FaceModels, load_models
+from uniattack_data.files import atomic
+from uniattack_data.media.images import read_image
+from uniattack_data.progress import progress
+from uniattack_data.records import Array
+from uniattack_data.stages.audit.entries import Entry, Listing
+from uniattack_data.stages.audit.results import Audit, found
+
+FALSE_ALARMS = 0.005  # the chance that any two strangers of a corpus fail it
+FEWEST_PAIRS = 1000  # a small corpus may still hold two look-alikes
+PEOPLE_TO_MEASURE = 30
+MEASURED_FACES = 1000
+HEAVY_TAIL = 1.15  # look-alikes are commoner than a normal curve has it
+UNKNOWN_MATCH = 0.5
+HOPELESS = 0.95  # two videos of one person seldom reach this
+CLIPS_A_PERSON, CLIPS_IN_ALL = 4, 6000
+BLOCK = 512
+
+
+def check_identities(listing: Listing, pack: FacePack, workers: int | None, audit: Audit) -> None:
+    models = load_models(pack)
+    assert models.recogniser and pack.recogniser and listing.root
+    clips: dict[str, dict[str, Entry]] = defaultdict(dict)
+    splits: dict[str, str] = {}
+    for split, table in (item for tables in listing.protocols.values() for item in tables.items()):
+        for entry in table:
+            if entry.family == "live" and entry.subject:
+                clips[entry.subject].setdefault(entry.sample or entry.path, entry)
+                splits.setdefault(entry.subject, split)
+    each = int(np.clip(CLIPS_IN_ALL // max(len(clips), 1), 1, CLIPS_A_PERSON))
+    chosen = [entry for own in clips.values() for entry in list(own.values())[:each]]
+    enrol = partial(_enrol, listing, listing.root, models, pack.recogniser.sha256)
+    names, faces = _enrol_all(chosen, enrol, workers)
+    if unseen := len(clips) - len(set(names)):
+        audit.skip(f"No live face could be read for {unseen:,} of {len(clips):,} people.", "same_person")
+    if len(set(names)) < 2:
+        audit.omit("Fewer than two people have a name and a live face.", "same_person")
+        return
+    people = np.unique(names, return_inverse=True)[1]
+    match = models.recogniser.threshold or UNKNOWN_MATCH
+    threshold = audit.same_person_threshold = round(threshold_for(np.stack(faces), people, match), 4)
+    if threshold > HOPELESS:
+        reason = f"These people look so alike to {pack.name} that only near copies of a video would be found."
+        audit.skip(reason, "same_person")
+    pairs: dict[tuple[str, ...], float] = {}
+    for cosine, one, other in sorted(zip(*nearest_strangers(np.stack(faces), people), strict=True)):
+        pairs[tuple(sorted((names[one], names[other])))] = cosine
+    cases = [
+        (cosine, f"{one} ({splits[one]}) and {other} ({splits[other]}), cosine {cosine:.3f}")
+        for (one, other), cosine in sorted(pairs.items(), key=lambda item: -item[1])
+    ]
+    same = [case for cosine, case in cases if cosine >= threshold]
+    alike = [case for cosine, case in cases if match <= cosine < threshold]
+    audit.findings += found("same_person", "Pairs of ids that are one person", same)
+    audit.findings += found("same_person", "Weaker matches, as look-alikes give", alike, level="review")
+
+
+def threshold_for(faces: Array, people: Array, match: float) -> float:
+    """The cosine that no pair of strangers should reach, among this many people.
+
+    Strangers' cosines are near normal after Fisher's transform. Their centre and spread are measured by
+    quantiles, which a few true matches cannot move. For few people, `match` is their 99th percentile.
+    """
+    count, normal = len(np.unique(people)), NormalDist()
+    centre, spread = 0.0, np.arctanh(match) / normal.inv_cdf(0.99)
+    if count >= PEOPLE_TO_MEASURE:
+        some = slice(None, None, len(faces) // MEASURED_FACES + 1)
+        cosines = (faces[some] @ faces[some].T)[people[some, None] < people[some]]
+        centre, upper = np.arctanh(np.quantile(cosines, [0.5, 0.9]).clip(-0.9999, 0.9999))
+        spread = HEAVY_TAIL * (upper - centre) / normal.inv_cdf(0.9)
+    pairs = max(count * (count - 1) / 2, FEWEST_PAIRS)
+    return max(match, min(float(np.tanh(centre - spread * normal.inv_cdf(FALSE_ALARMS / pairs))), 0.999))
+
+
+def nearest_strangers(faces: Array, people: Array) -> tuple[list[float], range, list[int]]:
+    """For each face, the cosine and the place of the nearest under another id. Memory stays linear."""
+    cosines, nearest = [], []
+    for start in range(0, len(faces), BLOCK):
+        block = faces[start : start + BLOCK] @ faces.T
+        block[people[start : start + BLOCK, None] == people] = -1
+        nearest += block.argmax(axis=1).tolist()
+        cosines += block.max(axis=1).tolist()
+    return cosines, range(len(faces)), nearest
+
+
+def _enrol_all(
+    entries: list[Entry], enrol: Callable[[Entry], Array | None], workers: int | None
+) -> tuple[list[str], list[Array]]:
+    names, faces = [], []
+    with (
+        progress("Recognising", len(entries)) as advance,
+        ThreadPoolExecutor(workers or os.cpu_count()) as pool,
+    ):
+        for entry, face in zip(entries, pool.map(enrol, entries), strict=True):
+            if face is not None:
+                names.append(entry.subject)
+                faces.append(face)
+            advance(1)
+    return names, faces
+
+
+def _enrol(listing: Listing, root: Path, models: FaceModels, sha256: str, entry: Entry) -> Array | None:
+    assert models.recogniser
+    sample = listing.samples.get(entry.sample)
+    if listing.corpus and sample and (video := listing.corpus.videos.get(sample.video_id)):
+        store = listing.corpus.dataset
+        if store.track_path(video.track_key).exists():
+            return _from_track(store, video.track_key, models, sha256)
+    try:
+        image = read_image(root / entry.path)
+    except (BuildError, OSError):  # the check of files names it
+        return None
+    face = find_face(models.detector, image)
+    return models.recogniser.embed(RECOGNISER_CROP.align(image, face.landmarks)) if face else None
+
+
+def _from_track(store: Dataset, key: str, models: FaceModels, sha256: str) -> Array:
+    assert models.recogniser
+    # Named after its track, so that it is deleted with it when the person withdraws.
+    kept = store.track_path(key).with_suffix(f".face-{sha256[:12]}")
+    if kept.exists():
+        return np.fromfile(kept, np.float32)
+    face = models.recogniser.enrol(store.track(key).portraits).astype(np.float32)
+    with suppress(OSError), atomic(kept) as partial_file:
+        face.tofile(partial_file)
+    return face

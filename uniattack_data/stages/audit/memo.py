@@ -1,0 +1,36 @@
+"""What an audit remembers, so that the next one reads only the files that changed."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+from uniattack_data.files import atomic
+
+NAME = ".audit-1.json"  # the number rises whenever a check would answer differently
+
+
+class Memo:
+    """Answers by hashed keys, so it names nobody. Those not asked for again are forgotten."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self._path = folder / NAME if folder else None
+        self._before: dict[str, Any] = {}
+        self._now: dict[str, Any] = {}
+        if self._path:
+            with suppress(OSError, ValueError, TypeError):
+                self._before = dict(from_json(self._path.read_bytes()))
+
+    def get(self, key: str) -> Any:
+        if key in self._before:
+            self._now[key] = self._before[key]
+        return self._now.get(key)
+
+    def put(self, key: str, answer: Any) -> None:
+        self._now[key] = answer
+
+    def save(self) -> None:
+        if self._path and self._now.keys() != self._before.keys():
+            with suppress(OSError), atomic(self._path) as partial:  # a read-only build can be audited too
+                partial.write_bytes(to_json(self._now))

@@ -1,0 +1,41 @@
+"""Tying manifests to their dataset, which alone knows who may still be shown."""
+
+from pathlib import Path
+
+from uniattack_data.dataset import Dataset
+from uniattack_data.errors import BuildError, some_of
+from uniattack_data.files import resolved
+from uniattack_data.manifests import Manifests
+from uniattack_data.stages.corpus import Corpus, dataset_of
+
+
+def written_manifests(store: Dataset) -> list[Manifests]:
+    settings = store.settings()
+    folders = (Manifests(resolved(folder, store.root)) for folder in settings.manifests)
+    return [
+        m for m in folders if m.index_path.is_file() and m.index().get("dataset_id") == settings.dataset_id
+    ]
+
+
+def manifests_of(store: Dataset) -> Manifests:
+    folders = written_manifests(store)
+    if not folders:
+        raise BuildError(f"{store.root} has no manifests: run `uad-build protocols` first.")
+    if len(folders) > 1:
+        raise BuildError(
+            f"{store.root} has several manifests: name one of {some_of(str(m.root) for m in folders)}."
+        )
+    return folders[0]
+
+
+def corpus_of(manifests: Manifests, dataset: Path | str | None) -> Corpus | None:
+    """The dataset that was named, else the one that the manifests point to, if it is still there."""
+    store = Dataset(dataset) if dataset else dataset_of(manifests)
+    if store and store.settings().dataset_id != manifests.index().get("dataset_id"):
+        raise BuildError(f"{manifests.root} was written from another dataset than {store.root}.")
+    return Corpus(store) if store else None
+
+
+def people_gone(corpus: Corpus) -> set[str]:
+    """Those who refused consent, were removed, or have left the source."""
+    return {*corpus.settings.excluded, *corpus.dataset.subjects()} - corpus.subjects.keys()
