@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from corpora import REGIONS, uniattackdata_clips
+from corpora import REGIONS, TABLE_2, uniattackdata_clips
 from helpers import ROOT
 
 import uniattack_data as uad
@@ -19,11 +19,6 @@ from uniattack_data.stages.protocols.pool import Pool
 from uniattack_data.stages.recipe import Recipe, read_recipe
 
 KEY_FRAMES = [KeyFrame(25 * n, n, n, (0, 0, 1, 1), None) for n in range(5)]
-TABLE_2 = {  # live, physical, deepfake, adversarial
-    "p1": [(3000, 1800, 1800, 1800), (1500, 900, 1800, 1800), (4500, 2700, 7200, 7106)],
-    "p2.1": [(3000, 0, 9000, 9000), (1500, 0, 1800, 1706), (4500, 5400, 0, 0)],
-    "p2.2": [(3000, 2700, 0, 0), (1500, 2700, 0, 0), (4500, 0, 10800, 10706)],
-}
 OWN = """mine:
   train: [{methods: [live, print], where_not: {environment: outdoor}, frames: 3}]
   dev: [{methods: [live, print]}]
