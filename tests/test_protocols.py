@@ -158,3 +158,11 @@ def test_the_papers_recipe_asks_for_the_papers_build():
     recipe = read_recipe(ROOT / "pipelines" / "paper.yaml")
     assert (recipe.forge.methods, recipe.forge.frames) == (["paper"], "protocols")
     assert list(read_protocols(recipe.protocols.style, [])[0]) == recipe.train.protocols
+
+
+def test_a_recipe_keeps_values_and_settings_as_typed(tmp_path):
+    text = "Source: [007, NA, ~/no]\nForge: {Methods: fgtm, Settings: {x: {N: 1}}}\ntrain: {protocols: p1}\n"
+    (tmp_path / "r.yaml").write_text(text)
+    recipe = read_recipe(tmp_path / "r.yaml")
+    assert recipe.source == [Path("007"), Path("NA"), Path.home() / "no"]
+    assert (recipe.forge.methods, recipe.forge.settings) == (["fgtm"], {"x": {"N": "1"}})

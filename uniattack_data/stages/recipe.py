@@ -2,9 +2,9 @@
 
 import re
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, PositiveInt, ValidationError, field_validator
+from pydantic import AfterValidator, Field, PositiveInt, ValidationError, field_validator
 
 from uniattack_data import methods as registry
 from uniattack_data.dataset import Dataset
@@ -20,15 +20,11 @@ from uniattack_data.stages.protocols import DEFAULT_CROP
 from uniattack_data.stages.protocols.definition import EACH, read_protocols
 from uniattack_data.stages.protocols.usable import method_words
 from uniattack_data.stages.train import DEFAULT_BATCH_SIZE, DEFAULT_EPOCHS, DEFAULT_MODEL
-from uniattack_data.stages.yaml_files import read_yaml
+from uniattack_data.stages.yaml_files import OneOrMany, Section, read_yaml
 from uniattack_data.weights.timm_models import timm_model
 
 
-class Section(BaseModel, frozen=True, extra="forbid"):
-    @field_validator("methods", "victims", "protocols", mode="before", check_fields=False)
-    @classmethod
-    def _one_or_many(cls, value: Any) -> Any:
-        return [value] if isinstance(value, str) and cls is not Recipe else value
+Folder = Annotated[Path, AfterValidator(Path.expanduser)]
 
 
 class IngestSection(Section, frozen=True):
@@ -39,21 +35,22 @@ class IngestSection(Section, frozen=True):
 
 
 class ForgeSection(ForgeOptions, Section, frozen=True):
-    methods: list[str] | None = None  # None is every method that can run
+    victims: OneOrMany[str] = []  # noqa: RUF012
+    methods: OneOrMany[str] | None = None  # None is every method that can run
     frames: PositiveInt | Literal["protocols"] | None = None  # type: ignore[assignment]
 
 
 class ProtocolsSection(Section, frozen=True):
     style: str | None = None
-    protocols: list[str] = []  # further sets by name, or YAML files
-    methods: list[str] = []
+    protocols: OneOrMany[str] = []  # further sets by name, or YAML files
+    methods: OneOrMany[str] = []
     simulated: bool = False
     crop_size: int = DEFAULT_CROP.size
     crop_margin: float = DEFAULT_CROP.margin
 
 
 class TrainSection(Section, frozen=True):
-    protocols: list[str] | None = None  # None is every protocol that was written
+    protocols: OneOrMany[str] | None = None  # None is every protocol that was written
     model: str = DEFAULT_MODEL
     epochs: int = Field(default=DEFAULT_EPOCHS, ge=1)
     batch_size: int = Field(default=DEFAULT_BATCH_SIZE, ge=2)
@@ -62,10 +59,10 @@ class TrainSection(Section, frozen=True):
 
 
 class Recipe(Section, frozen=True):
-    source: Path | list[Path]
-    dataset: Path = Path("dataset")
-    manifests: Path = Path("manifests")
-    runs: Path = Path("runs")
+    source: Folder | list[Folder]
+    dataset: Folder = Path("dataset")
+    manifests: Folder = Path("manifests")
+    runs: Folder = Path("runs")
     ingest: IngestSection = IngestSection()
     forge: ForgeSection = ForgeSection()
     protocols: ProtocolsSection = ProtocolsSection()

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import yaml
-from pydantic import BeforeValidator
+from pydantic import BaseModel, BeforeValidator, model_validator
 
 from uniattack_data.errors import BuildError
 
@@ -13,6 +13,15 @@ MOST_VALUES = 100_000
 
 Item = TypeVar("Item")
 OneOrMany = Annotated[list[Item], BeforeValidator(lambda v: v if isinstance(v, list | tuple) else [v])]
+
+
+class Section(BaseModel, frozen=True, extra="forbid"):
+    """A mapping whose own keys may be typed in any case."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _in_lower_case(cls, value: Any) -> Any:
+        return {key.lower(): item for key, item in value.items()} if isinstance(value, dict) else value
 
 
 class _Loader(yaml.SafeLoader):
@@ -29,7 +38,7 @@ class _Loader(yaml.SafeLoader):
                 )
             seen.add(key.value.lower())
         mapping = super().construct_mapping(node, deep)
-        return {str(name).lower(): value for name, value in mapping.items() if value is not None}
+        return {str(name): value for name, value in mapping.items() if value is not None}
 
 
 for _tag in ("int", "float", "bool", "timestamp"):
@@ -37,7 +46,7 @@ for _tag in ("int", "float", "bool", "timestamp"):
 
 
 def read_yaml(path: Path) -> Any:
-    """Every value is text, for the model that it is checked against to convert. Keys are in lower case."""
+    """Every value is text, for the model that it is checked against to convert."""
     if path.stat().st_size > MOST_BYTES:
         raise BuildError(f"{path} is past the limit of {MOST_BYTES:,} bytes.")
     try:

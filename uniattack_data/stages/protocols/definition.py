@@ -12,7 +12,7 @@ from uniattack_data.errors import BuildError, invalid
 from uniattack_data.files import key_of, slug
 from uniattack_data.manifests import Finding, check_protocol_name
 from uniattack_data.records import SPLIT_WORDS, SPLITS, Split
-from uniattack_data.stages.yaml_files import OneOrMany, read_yaml
+from uniattack_data.stages.yaml_files import OneOrMany, Section, read_yaml
 
 SHIPPED = Path(__file__).parent / "shipped"
 STYLES = ("strict", "paper")
@@ -20,7 +20,7 @@ EACH = "$each"
 ANY = "any"
 
 Word = Annotated[str, AfterValidator(lambda text: text.strip().casefold())]
-Conditions = dict[Annotated[str, AfterValidator(lambda name: re.sub(r"[\s_-]+", "_", name))], OneOrMany[Word]]
+Conditions = dict[Annotated[str, AfterValidator(lambda name: re.sub(r"[\s_-]+", "_", name.casefold()))], OneOrMany[Word]]
 
 
 def _splits(value: Any) -> Any:
@@ -37,7 +37,7 @@ def _share(value: Any) -> float:
 Share = Annotated[float, BeforeValidator(_share), Field(ge=0, le=1)]
 
 
-class Draw(BaseModel, frozen=True, extra="forbid"):
+class Draw(Section, frozen=True):
     """Some frames of some samples. A split is the union of its draws."""
 
     methods: OneOrMany[Word] = Field(min_length=1)
@@ -65,7 +65,7 @@ class Draw(BaseModel, frozen=True, extra="forbid"):
         return self.model_copy(update=changes)
 
 
-class Protocol(BaseModel, frozen=True, extra="forbid"):
+class Protocol(Section, frozen=True):
     description: str = ""
     for_each: Word = ""
     every_method: bool = False
@@ -113,7 +113,7 @@ def _read(path: Path) -> dict[str, Protocol]:
     if not isinstance(content, dict) or not content or content.keys() & set(SPLITS):
         raise BuildError(f"{path} holds no protocol: start with its name, and put train, dev and test below.")
     protocols = {}
-    for name, definition in content.items():
+    for name, definition in zip(map(str.lower, content), content.values(), strict=True):
         check_protocol_name(name.replace(EACH, "x"))
         try:
             protocols[name] = Protocol.model_validate(definition)
