@@ -161,6 +161,8 @@ def test_removing_a_person_lists_first_and_leaves_nothing(drawn, tmp_path):
     (track,) = (build.store.track_path(v.track_key) for v in build.store.videos() if v.subject == person)
     uad.contact_sheet(build.store.root)
     build.store.report.write_text(person)
+    embeddings = {path.with_suffix(".face-1") for path in track.parent.iterdir()}
+    corpora.touch(track.parent, embeddings)
     before, sources = files(build.store.root, build.manifests), files(build.source)
     command = ["remove-subject", person, "--dataset", str(build.store.root)]
     declined = CliRunner().invoke(app, command, input="n\n")
@@ -173,6 +175,7 @@ def test_removing_a_person_lists_first_and_leaves_nothing(drawn, tmp_path):
     assert not any(path.exists() for path in gone + [build.manifests / "crops" / s.sample_id for s in theirs])
     assert traces(person, build) == {"dataset.json"}
     assert files(build.source) == sources
+    assert set(track.parent.glob("*.face-1")) == embeddings - {track.with_suffix(".face-1")}
     assert build.forge("landmark-swap").n_made == 1
     (build.source / "subjects.csv").write_text(f"subject,consent\n{person},yes\n")
     assert len(build.ingest().videos) == 6

@@ -87,7 +87,7 @@ def test_the_paper_style_gives_every_cell_of_table_2(tmp_path):
 def test_other_protocols_keep_imported_donors_apart_too(pool, asked):
     for protocol, one in filled(pool, asked).values():
         people = [column(pool, table, "subject", "donor_subject") for table in one.splits.values()]
-        assert (one.missing, protocol.expected) == ("", [])
+        assert not one.missing and "shared_subjects" not in protocol.expected
         assert sum(map(len, people)) == len(set().union(*people))
 
 

@@ -42,7 +42,16 @@ class ManifestRow:
 
 Table = Literal["train", "dev", "test", "controls"]
 TABLES: tuple[Table, ...] = (*SPLITS, "controls")
-Finding = Literal["shared_subjects", "duplicate_rows", "duplicate_pictures", "holes"]
+Finding = Literal[
+    "shared_subjects",
+    "duplicate_rows",
+    "duplicate_pictures",
+    "holes",
+    "same_person",
+    "format_shortcut",
+    "background_shortcut",
+    "labels",
+]
 
 
 class Manifests:
@@ -173,7 +182,7 @@ class Manifests:
                 shutil.rmtree(self.crops / name)
         if withdrawal:
             partial = (path for level in ("", "*/") for path in self.root.glob(f"{level}{PARTIAL_PREFIX}*"))
-            for path in (self.root / "audit.json", *partial):
+            for path in (self.root / "audit.json", *self.root.glob(".audit-*.json"), *partial):
                 path.unlink(missing_ok=True)
 
     def _files_key(self, protocols: Iterable[str]) -> str:

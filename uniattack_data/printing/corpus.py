@@ -81,7 +81,9 @@ def protocols(result: Protocols) -> None:
 
 def to_be_removed(removal: Removal) -> None:
     name = removal.subject
-    say(f"Made from {name}: {len(removal.videos):,} videos' tracks and {len(removal.samples):,} samples.")
+    say(
+        f"To be deleted, as made from {name}: videos tracked: {len(removal.videos):,}; samples: {len(removal.samples):,}."
+    )
     for sample in removal.samples:
         say(f"  {sample.sample_id} (as {'donor' if sample.donor_subject == name else 'subject'})")
     if removal.repaired:

@@ -126,11 +126,11 @@ class Corpus:
             if video.status == "ok"
             for with_donor in (False, True)[: 1 + (video.family == "live")]
         }
-        tracks = {f"{video.track_key}.npz" for video in self.videos.values()}
+        tracks = {video.track_key for video in self.videos.values()} - {""}
         return [
             folder / name
             for folder, name in self.dataset.file_names()
-            if name not in tracks and ".".join(name.split(".")[:2]) not in standing
+            if name.partition(".")[0] not in tracks and ".".join(name.split(".")[:2]) not in standing
         ]
 
 

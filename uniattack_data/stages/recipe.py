@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, PositiveInt, ValidationError, field_validator
+from pydantic import AfterValidator, Field, PositiveInt, ValidationError
 
 from uniattack_data import methods as registry
 from uniattack_data.dataset import Dataset
@@ -22,7 +22,6 @@ from uniattack_data.stages.protocols.usable import method_words
 from uniattack_data.stages.train import DEFAULT_BATCH_SIZE, DEFAULT_EPOCHS, DEFAULT_MODEL
 from uniattack_data.stages.yaml_files import OneOrMany, Section, read_yaml
 from uniattack_data.weights.timm_models import timm_model
-
 
 Folder = Annotated[Path, AfterValidator(Path.expanduser)]
 

@@ -6,7 +6,7 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
 from uniattack_data.errors import BuildError, invalid
 from uniattack_data.files import key_of, slug
@@ -20,7 +20,9 @@ EACH = "$each"
 ANY = "any"
 
 Word = Annotated[str, AfterValidator(lambda text: text.strip().casefold())]
-Conditions = dict[Annotated[str, AfterValidator(lambda name: re.sub(r"[\s_-]+", "_", name.casefold()))], OneOrMany[Word]]
+Conditions = dict[
+    Annotated[str, AfterValidator(lambda name: re.sub(r"[\s_-]+", "_", name.casefold()))], OneOrMany[Word]
+]
 
 
 def _splits(value: Any) -> Any:

@@ -1,5 +1,6 @@
 ethnicity-$each:
   description: Trained on $each people, and tested on those of the other ethnicities.
+  expected: holes  # a fake whose donor is of the wrong ethnicity is left out
   for_each: ethnicity
   train: &one
     - {methods: live, where: {ethnicity: $each}}
