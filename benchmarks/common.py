@@ -2,8 +2,8 @@
 
 import os
 import platform
-import subprocess
 import sys
+import tempfile
 import time
 import warnings
 from collections.abc import Callable
@@ -31,13 +31,15 @@ def command(*arguments: object, cwd: Path, check: bool = True) -> tuple[float, f
     """Run uad-build. Returns its seconds, start-up included, and its largest process's peak in MB."""
     started, peak = time.perf_counter(), 0
     line = [sys.executable, "-m", "uniattack_data", *map(str, arguments)]
-    process = psutil.Popen(line, cwd=cwd, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    while process.poll() is None:
-        with suppress(psutil.Error):
-            peak = max(peak, *(p.memory_info().rss for p in (process, *process.children(recursive=True))))
-            process.wait(0.1)
-    if check and process.returncode:
-        raise RuntimeError(f"{' '.join(line)} failed")
+    with tempfile.TemporaryFile("w+") as log:
+        process = psutil.Popen(line, cwd=cwd, stdout=log, stderr=log)
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, *(p.memory_info().rss for p in (process, *process.children(recursive=True))))
+                process.wait(0.1)
+        if check and process.returncode:
+            log.seek(0)
+            raise RuntimeError(f"{' '.join(line)} failed:\n{log.read()[-2000:]}")
     return time.perf_counter() - started, peak / 1e6
 
 

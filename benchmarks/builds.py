@@ -1,0 +1,35 @@
+"""A small build, and a way to compare two of them, for the benchmarks that disturb one."""
+
+import hashlib
+from pathlib import Path
+
+from uniattack_data.dataset import Dataset
+from uniattack_data.media.decode import read_frames
+
+METHODS = ("--method", "landmark-swap", "--method", "self-blend", "--method", "physical")
+
+
+def commands(source: Path, pack: Path, *runner: str) -> list[list[str]]:
+    return [
+        ["ingest", str(source.resolve()), "--faces", str(pack.resolve()), *runner],
+        ["forge", *METHODS, *runner],
+        ["protocols", "--crop-size", "64"],
+    ]
+
+
+def fingerprint(folder: Path) -> dict[str, str]:
+    """A hash of every file of the build: of its pixels for a video, and else of its bytes."""
+    hashes = {}
+    for path in (path for path in folder.rglob("*") if path.is_file() and path.name != ".lock"):
+        if path.suffix in (".mov", ".mkv", ".mp4"):
+            content = b"".join(frame.image.tobytes() for frame in read_frames(path))
+        else:
+            content = path.read_bytes().replace(
+                Dataset(folder / "dataset").settings().dataset_id.encode(), b""
+            )
+        hashes[path.relative_to(folder).as_posix()] = hashlib.sha256(content).hexdigest()
+    return hashes
+
+
+def differences(one: dict[str, str], other: dict[str, str]) -> list[str]:
+    return sorted({name for name, _ in one.items() ^ other.items()})
