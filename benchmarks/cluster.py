@@ -76,9 +76,7 @@ def main() -> None:
                 kill(node)
         if changed := differences(expected, fingerprint(remote)):
             sys.exit(f"These differ: {changed[:5]}")
-    print(
-        f"A node was killed while writing, at sample {made} of {owed}. All {len(expected)} files are the same."
-    )
+    print(f"A node was killed at sample {made} of {owed}. All {len(expected)} files are the same.")
     print(f"Local: {alone:.0f} s. On the cluster: {seconds:.0f} s.")
 
 

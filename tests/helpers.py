@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 import uniattack_data as uad
 from uniattack_data.dataset import Dataset
@@ -26,6 +27,7 @@ CLASSIFIER = "timm/resnet18.a1_in1k"
 METHODS = ("landmark-swap", "self-blend", "fgtm", "sim-print", "sim-replay")
 
 needs_footage = pytest.mark.skipif(not PACK.exists(), reason="needs the footage and test pack in ../shared")
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 
 
 @dataclass

@@ -3,12 +3,12 @@ from fractions import Fraction
 import cv2
 import numpy as np
 import pytest
-from helpers import PACK, TALKERS, needs_footage, pixels
+from helpers import PACK, TALKERS, needs_cuda, needs_footage, pixels
 from hypothesis import given
 from hypothesis import strategies as st
 
 from uniattack_data.drawing import film, invent_person
-from uniattack_data.faces.align import ARCFACE, NATIVE_CROP, RECOGNISER_CROP, transform
+from uniattack_data.faces.align import ARCFACE, NATIVE_CROP, RECOGNISER_CROP, Crop, CropSpec, transform
 from uniattack_data.faces.blend import Region, face_mask, fit_mask, mix
 from uniattack_data.faces.locate import find_face, overlap
 from uniattack_data.faces.packs import find_pack, load_models
@@ -176,3 +176,28 @@ def test_the_track_agrees_with_whole_frame_detection_and_shakes_less():
     assert np.linalg.norm(found.landmarks - whole, axis=-1).mean() < 0.04 * eye_distance
     assert np.abs(np.diff(found.landmarks, 2, axis=0)).mean() < np.abs(np.diff(whole, 2, axis=0)).mean()
     assert overlap(found.boxes[0], boxes[0, :4]) > 0.85
+
+
+class SoftCrop(Crop):
+    def blur(self, matrix):
+        return 1 / np.hypot(*matrix[0, :2])
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+@pytest.mark.parametrize("crop", [Crop(CropSpec(96), 96), SoftCrop(CropSpec(64, repeat_edge=True), 64)])
+def test_cutting_and_blending_on_a_device_agree_with_opencv(device, crop):
+    from uniattack_data.faces import on_device
+
+    images = clip(1, 3)
+    landmarks = [zoom * ARCFACE + shift for zoom, shift in ((1.1, 20), (0.7, -15), (1.3, 40))]
+    matrices = list(map(crop.matrix, landmarks))
+    masks = [fit_mask(face_mask(), crop, transform(*pair)) for pair in zip(landmarks, matrices, strict=True)]
+    regions = [Region.of(mask, matrix, images[0].shape) for mask, matrix in zip(masks, matrices, strict=True)]
+    faces = on_device.cut(images, matrices, crop, device)
+    blends = on_device.blend(images, regions, 1 - faces, faces)
+    for image, matrix, region, face, both in zip(images, matrices, regions, faces, blends, strict=True):
+        expected = crop.cut(image, matrix)
+        assert cv2.PSNR((255 * face).round().byte().permute(1, 2, 0).cpu().numpy(), expected) > 48
+        for blended, over in zip(both, (255 - expected, expected), strict=True):
+            assert cv2.PSNR(blended, region.blended(image, over)) > 48
+            assert np.array_equal(blended[region.mask == 0], image[region.window][region.mask == 0])

@@ -44,7 +44,23 @@ class Crop:
     def matrix(self, landmarks: Array) -> Array:
         return similarity(landmarks, self.place(ARCFACE))
 
+    def blur(self, matrix: Array) -> float:
+        """The Gaussian, in frame pixels, that comes before the cut. Most networks were trained with none."""
+        return 0.0
+
+    def source_of(self, image: Image, matrix: Array) -> tuple[Image, Array]:
+        """The part of a frame that a cut reads, and the matrix from that part."""
+        square = np.array([(x, y) for x in (0, self.size) for y in (0, self.size)])
+        corners, reach = transform(square, cv2.invertAffineTransform(matrix)), 4 * self.blur(matrix) + 2
+        extent = np.array(image.shape[1::-1])
+        start = np.clip(corners.min(axis=0) - reach, 0, extent - 1).astype(int)
+        stop = np.clip(corners.max(axis=0) + reach, start + 1, extent).astype(int)
+        return image[start[1] : stop[1], start[0] : stop[0]], np.c_[matrix[:, :2], transform(start, matrix)]
+
     def cut(self, image: Image, matrix: Array) -> Image:
+        if (sigma := self.blur(matrix)) > 0:
+            image, matrix = self.source_of(image, matrix)
+            image = cv2.GaussianBlur(image, (0, 0), sigma)
         border = cv2.BORDER_REPLICATE if self.spec.repeat_edge else cv2.BORDER_CONSTANT
         return cv2.warpAffine(image, matrix, (self.size, self.size), borderMode=border)
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from uniattack_data.files import key_of, sha256_of
-from uniattack_data.media.images import frame_files
+from uniattack_data.media.images import frame_entries, frame_files
 
 DECODER_VERSION = 2  # raise it with each new conversion, so that ingest looks at every source again
 
@@ -14,5 +14,5 @@ def content_hash(path: Path) -> str:
 
 def stamp(path: Path) -> str:
     """Summarise a source without reading it. The inode's change time betrays a copy that kept its dates."""
-    stats = [(file.name, file.stat()) for file in (frame_files(path) if path.is_dir() else [path])]
+    stats = [(file.name, file.stat()) for file in (frame_entries(path) if path.is_dir() else [path])]
     return key_of(DECODER_VERSION, [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats])

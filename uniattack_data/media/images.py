@@ -1,6 +1,7 @@
 """Stills and folders of frames."""
 
 import io
+import os
 import re
 import warnings
 from pathlib import Path
@@ -15,6 +16,7 @@ from uniattack_data.media.limits import MAX_PIXELS, refuse_oversize
 from uniattack_data.records import Array, Image
 
 IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp"})
+DIGITS = re.compile(r"\d+")
 
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
@@ -47,10 +49,14 @@ def write_png(path: Path, pixels: Array) -> None:
 
 def frame_files(folder: Path) -> list[Path]:
     """List a folder's pictures in numeric order, so that 2.png comes before 10.png."""
-    return sorted(
-        (path for path in folder.iterdir() if path.suffix.lower() in IMAGE_SUFFIXES and not is_hidden(path)),
-        key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name),
-    )
+    return [folder / entry.name for entry in frame_entries(folder)]
+
+
+def frame_entries(folder: Path) -> list[os.DirEntry[str]]:
+    """`frame_files` without making paths, which would take longer than listing them."""
+    suffixes = tuple(IMAGE_SUFFIXES)
+    pictures = (e for e in os.scandir(folder) if e.name.lower().endswith(suffixes) and e.name[0] != ".")
+    return sorted(pictures, key=lambda entry: DIGITS.sub(lambda digits: digits[0].zfill(20), entry.name))
 
 
 def is_hidden(path: Path) -> bool:

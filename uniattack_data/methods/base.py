@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 import numpy as np
 from pydantic import BaseModel
@@ -14,6 +14,9 @@ from uniattack_data.faces.blend import face_mask
 from uniattack_data.methods.victim_specs import Target
 from uniattack_data.records import Array, Family, Image, Mask, Track
 from uniattack_data.weights.files import WeightFile
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,9 @@ class Editor:
     crop: Crop | None = None  # in place of the method's, where the weights or the clip decide it
     precision: str = "float32"
     notes: Mapping[str, Any] = field(default_factory=dict)  # choices that go into the sample's record
+    # The same edit on tensors, N x 3 x size x size in 0..1, given the landmarks and the frames' indices.
+    # On a GPU it is used in place of `apply`, and the faces stay there from cutting to blending.
+    generate: "Callable[[Tensor, Array, Sequence[int]], Tensor] | None" = None
 
 
 class Edit(Method, frozen=True):

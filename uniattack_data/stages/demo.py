@@ -32,10 +32,16 @@ def demo(
     report: Callable[[StageResult], None] = lambda result: None,
 ) -> Run:
     recipe = read_recipe(RECIPE)
-    folders = ("source", "dataset", "manifests", "runs")
+    folders, source = ("dataset", "manifests", "runs"), Path(out) / "people"
     recipe = recipe.model_copy(update={name: Path(out) / getattr(recipe, name).name for name in folders})
-    draw_people(recipe.source, people, workers=workers)
-    return run(recipe, workers=workers, device=device, caption=NOTICE, report=report)
+    draw_people(source, people, workers=workers)
+    return run(
+        recipe.model_copy(update={"source": source}),
+        workers=workers,
+        device=device,
+        caption=NOTICE,
+        report=report,
+    )
 
 
 def draw_people(

@@ -14,10 +14,9 @@ from uniattack_data.files import resolved
 from uniattack_data.manifests import Manifests
 from uniattack_data.methods.base import Method, Perturbation
 from uniattack_data.records import SPLITS, Sample, Split, Video
-from uniattack_data.stages.corpus import Corpus
+from uniattack_data.stages.corpus import Corpus, samples_key
 from uniattack_data.stages.forge.generators import files_of
 from uniattack_data.stages.forge.targets import NEEDS_VICTIM
-from uniattack_data.stages.protocols import samples_key
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,7 @@ def run(
     recipe.check()
     report(ingested := ingest(recipe.source, recipe.dataset, workers=workers, **recipe.ingest.model_dump()))
     methods, skipped = _runnable(recipe) if recipe.forge.methods is None else (recipe.forge.methods, {})
-    options = recipe.forge.model_dump(exclude={"methods"})
+    options = recipe.forge_options()
     options["settings"] = {
         name: values for name, values in options["settings"].items() if name not in skipped
     }

@@ -18,10 +18,11 @@ from uniattack_data.methods.base import Capture, Clip, Edit, Perturbation
 from uniattack_data.records import FrameResult, Sample, Track, Verdict, Video
 from uniattack_data.stages.forge.adversarial import PerturbationRenderer
 from uniattack_data.stages.forge.draft import Draft
+from uniattack_data.stages.forge.edits import EditRenderer
 from uniattack_data.stages.forge.footage import CorpusDonor, VideoFootage
 from uniattack_data.stages.forge.generators import networks_of
 from uniattack_data.stages.forge.plan import Job, Task, recipe_of
-from uniattack_data.stages.forge.renderers import EDIT_MARGIN, CaptureRenderer, EditRenderer, Renderer
+from uniattack_data.stages.forge.renderers import EDIT_MARGIN, CaptureRenderer, Renderer
 from uniattack_data.stages.forge.selection import chosen_frames, key_frames
 from uniattack_data.tables import to_cells, write_records
 

@@ -1,4 +1,4 @@
-"""For each kind of method: how its output becomes a frame, and how that frame is judged once read back."""
+"""How a method's output becomes a frame, and how that frame is judged once read back."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -7,14 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from uniattack_data.errors import BuildError
-from uniattack_data.faces.align import Crop, transform
-from uniattack_data.faces.blend import Region, fit_mask, place_face_mask
-from uniattack_data.faces.recognise import Recogniser
+from uniattack_data.faces.align import Crop
+from uniattack_data.faces.blend import Region, place_face_mask
 from uniattack_data.media.decode import Frame
-from uniattack_data.methods.base import Capture, Clip, Edit, Faces, Generator
+from uniattack_data.methods.base import Capture, Clip
 from uniattack_data.records import Array, Face, Image, Mask, Track, Verdict
-from uniattack_data.stages.forge.likeness import Likeness
 
 EDIT_MARGIN = 2.0  # mean grey levels, beyond what aligning and blending back does by itself
 WITNESS_GRID = 48
@@ -102,64 +99,6 @@ def control_frame(image: Image, landmarks: Array, crop: Crop) -> Image:
     """A live frame whose face was aligned and blended back untouched."""
     matrix, _, region = place_face_mask(crop, landmarks, image.shape)
     return region.placed(region.blended(image, crop.cut(image, matrix)), image)
-
-
-class EditRenderer(Renderer):
-    writes_mask = True
-
-    def __init__(
-        self, track: Track, method: Edit, clip: Clip, keys: set[int], recogniser: Recogniser | None
-    ) -> None:
-        super().__init__(track)
-        self._editor = editor = method.prepare(clip)
-        self._crop, self.precision, self.notes = editor.crop or clip.crop, editor.precision, editor.notes
-        self._keys, self._generated = keys, isinstance(method, Generator)
-        self._likeness = Likeness(recogniser, method, clip) if recogniser and clip.donor else None
-
-    def needs_face(self, key: bool) -> bool:
-        return key or self._generated  # a network can lose the face in any frame
-
-    def judge(self, index: int, image: Image, face: Face | None, evidence: Witness) -> Judgement:
-        changed = evidence.judge(image)
-        if self._likeness is None or face is None or index not in self._keys:
-            return changed
-        cosines = self._likeness.cosines(image, face.landmarks)
-        verdict = self._likeness.verdict(**cosines) if changed.verdict == "verified" else changed.verdict
-        return Judgement(verdict, changed.score, cosines)
-
-    def glance(self, index: int, image: Image) -> dict[str, float]:
-        if self._likeness is None or index not in self._keys:
-            return {}
-        return self._likeness.cosines(image, self.track.landmarks[index])
-
-    def render(self, frames: list[Frame]) -> Iterator[Rendered]:
-        aligned = {
-            frame.index: (matrix, self._crop.cut(frame.image, matrix), transform(face.landmarks, matrix))
-            for frame in frames
-            if (face := self.track.face(frame.index))
-            for matrix in [self._crop.matrix(face.landmarks)]
-        }
-        edited = dict(zip(aligned, self._apply(aligned), strict=True))
-        for frame in frames:
-            if frame.index not in aligned:
-                yield Rendered(frame.image, None)
-                continue
-            matrix, crop, landmarks = aligned[frame.index]
-            region = Region.of(fit_mask(self._editor.mask, self._crop, landmarks), matrix, frame.image.shape)
-            forged, control = (region.blended(frame.image, face) for face in (edited[frame.index], crop))
-            witness = Witness.of(region.window, region.mask, frame.image[region.window], forged, control)
-            yield Rendered(region.placed(forged, frame.image), self.track.boxes[frame.index], region, witness)
-
-    def _apply(self, aligned: dict[int, tuple[Array, Image, Array]]) -> list[Image]:
-        if not aligned:
-            return []
-        _, crops, landmarks = zip(*aligned.values(), strict=True)
-        edited = self._editor.apply(
-            Faces([crop.copy() for crop in crops], np.stack(landmarks), tuple(aligned))
-        )
-        if [(crop.shape, crop.dtype) for crop in edited] != [(crop.shape, crop.dtype) for crop in crops]:
-            raise BuildError("The method did not return one 8-bit crop of the same size for each face.")
-        return edited
 
 
 class CaptureRenderer(Renderer):

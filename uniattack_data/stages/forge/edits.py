@@ -1,0 +1,76 @@
+"""Blending edited faces into their frames, and judging the frames read back."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from uniattack_data.errors import BuildError
+from uniattack_data.faces.align import transform
+from uniattack_data.faces.blend import Region, fit_mask
+from uniattack_data.faces.recognise import Recogniser
+from uniattack_data.media.decode import Frame
+from uniattack_data.methods.base import Clip, Edit, Faces, Generator
+from uniattack_data.records import Array, Face, Image, Track
+from uniattack_data.stages.forge.likeness import Likeness
+from uniattack_data.stages.forge.renderers import Judgement, Rendered, Renderer, Witness
+
+
+class EditRenderer(Renderer):
+    writes_mask = True
+
+    def __init__(
+        self, track: Track, method: Edit, clip: Clip, keys: set[int], recogniser: Recogniser | None
+    ) -> None:
+        super().__init__(track)
+        self._editor = editor = method.prepare(clip)
+        self._crop, self.precision, self.notes = editor.crop or clip.crop, editor.precision, editor.notes
+        self._keys, self._device, self._generated = keys, clip.device, isinstance(method, Generator)
+        self._likeness = Likeness(recogniser, method, clip) if recogniser and clip.donor else None
+
+    def needs_face(self, key: bool) -> bool:
+        return key or self._generated  # a network can lose the face in any frame
+
+    def judge(self, index: int, image: Image, face: Face | None, evidence: Witness) -> Judgement:
+        changed = evidence.judge(image)
+        if self._likeness is None or face is None or index not in self._keys:
+            return changed
+        cosines = self._likeness.cosines(image, face.landmarks)
+        verdict = self._likeness.verdict(**cosines) if changed.verdict == "verified" else changed.verdict
+        return Judgement(verdict, changed.score, cosines)
+
+    def glance(self, index: int, image: Image) -> dict[str, float]:
+        if self._likeness is None or index not in self._keys:
+            return {}
+        return self._likeness.cosines(image, self.track.landmarks[index])
+
+    def render(self, frames: list[Frame]) -> Iterator[Rendered]:
+        with_face = [frame for frame in frames if self.track.face(frame.index)]
+        forged = dict(self._forged(with_face)) if with_face else {}
+        return (forged.get(frame.index) or Rendered(frame.image, None) for frame in frames)
+
+    def _forged(self, frames: list[Frame]) -> Iterator[tuple[int, Rendered]]:
+        crop, indices, images = self._crop, [f.index for f in frames], [f.image for f in frames]
+        matrices = [crop.matrix(points) for points in self.track.landmarks[indices]]
+        landmarks = np.stack(list(map(transform, self.track.landmarks[indices], matrices)))
+        regions = [
+            Region.of(fit_mask(self._editor.mask, crop, points), matrix, images[0].shape)
+            for points, matrix in zip(landmarks, matrices, strict=True)
+        ]
+        if self._editor.generate and self._device != "cpu":
+            from uniattack_data.faces import on_device
+
+            faces = on_device.cut(images, matrices, crop, self._device)
+            blends = on_device.blend(images, regions, self._editor.generate(faces, landmarks, indices), faces)
+        else:
+            crops = list(map(crop.cut, images, matrices))
+            pairs = zip(images, regions, self._applied(crops, landmarks, indices), crops, strict=True)
+            blends = [[region.blended(image, face) for face in both] for image, region, *both in pairs]
+        for index, image, region, (forged, control) in zip(indices, images, regions, blends, strict=True):
+            witness = Witness.of(region.window, region.mask, image[region.window], forged, control)
+            yield index, Rendered(region.placed(forged, image), self.track.boxes[index], region, witness)
+
+    def _applied(self, crops: list[Image], landmarks: Array, indices: list[int]) -> list[Image]:
+        edited = self._editor.apply(Faces([crop.copy() for crop in crops], landmarks, indices))
+        if [(crop.shape, crop.dtype) for crop in edited] != [(crop.shape, crop.dtype) for crop in crops]:
+            raise BuildError("The method did not return one 8-bit crop of the same size for each face.")
+        return edited
