@@ -1,0 +1,56 @@
+"""One frame of the subject's face, posed as each frame's head and given the donor's expression."""
+
+from functools import cache
+
+import cv2
+import numpy as np
+
+from uniattack_data.faces.align import Crop
+from uniattack_data.faces.blend import MASK_PIXELS_PER_UNIT, face_mask, fit_mask
+from uniattack_data.methods.base import Clip, Editor, Faces
+from uniattack_data.methods.deepfake._head_crop import SIZE, SPEC
+from uniattack_data.methods.deepfake._performance import Performance, Pose
+from uniattack_data.networks.inference import as_batch, as_images
+from uniattack_data.networks.reenactment.animator import Animator
+from uniattack_data.records import Array, Image, Mask
+
+BROW, JAW_ROOM = 32, 1.15  # the mask is stretched down from the brow, in template units, to hold an open jaw
+LIGHT_GRID, LIGHT_BLUR = 32, 4.0  # wide enough that the subject's own mouth does not show through
+DARKEST = 4.0  # grey levels, below which a ratio is noise
+
+
+def puppet_editor(clip: Clip, margin: float, relight: bool) -> Editor:
+    assert clip.owner is not None and clip.donor is not None
+    animator: Animator = clip.networks
+    source = Pose(clip.owner, animator, margin)
+    donor = Performance(clip.donor, animator, margin, source, still=len(clip.owner.track.tracked) == 1)
+    render = animator.animate(source.image, source.motion)
+
+    def apply(faces: Faces) -> list[Image]:
+        heads = animator.read(as_batch(faces.crops, animator.device))
+        turning = source.turning.part_of(animator.expression(heads, source.motion), faces.landmarks)
+        crops = as_images(render(animator.with_expression(heads, source.motion, turning + donor.at(faces.frames))))
+        return list(map(relit, crops, faces.crops, faces.landmarks)) if relight else crops
+
+    notes = {"variant": animator.variant, "source_frame": source.frame, **donor.notes}
+    return Editor(apply, jaw_mask(), source.crop, animator.precision, notes)
+
+
+@cache
+def jaw_mask() -> Mask:
+    stretch = np.array([[1, 0, 0], [0, JAW_ROOM, (1 - JAW_ROOM) * BROW * MASK_PIXELS_PER_UNIT]])
+    return cv2.warpAffine(face_mask(), stretch, face_mask().shape)
+
+
+def relit(face: Image, frame: Image, landmarks: Array) -> Image:
+    """The source is one moment of the clip, so its light must follow the frames'."""
+    weight = fit_mask(jaw_mask(), Crop(SPEC, LIGHT_GRID), landmarks * LIGHT_GRID / SIZE)[..., None] + np.float32(1)
+    wanted, given = (
+        cv2.GaussianBlur(
+            weight * (cv2.resize(image, (LIGHT_GRID,) * 2, interpolation=cv2.INTER_AREA) + np.float32(DARKEST)),
+            (0, 0),
+            LIGHT_BLUR,
+        )
+        for image in (frame, face)
+    )
+    return cv2.multiply(face, cv2.resize(wanted / given, (SIZE, SIZE)), dtype=cv2.CV_8U)

@@ -1,0 +1,34 @@
+"""DaGAN, from its authors' checkpoints."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from uniattack_data.methods.deepfake._reenactment import LICENCE, Reenactment
+from uniattack_data.weights.files import WeightFile
+
+SOURCE = (
+    "https://hkustconnect-my.sharepoint.com/:f:/g/personal/fhongac_connect_ust_hk/"
+    "EjfeXuzwo3JMn7s0oOPN_q0B81P5Wgu_kbYJAh7uSAKS2w?e=KaQcPk"
+)
+DEPTH_SOURCE = f"{SOURCE} (the ResNet-18 depth model)"
+DEPTH_LICENCE = "non-commercial, as the Monodepth2 code that made it"
+
+
+class Dagan(Reenactment, frozen=True):
+    """The subject's face with the donor's expressions, through keypoints that know its depth."""
+
+    name = "dagan"
+    files = (
+        WeightFile("generator", ("DaGAN_vox_adv_256.pth.tar", "SPADE_DaGAN_vox_adv_256.pth.tar"), SOURCE, LICENCE),
+        WeightFile("depth encoder", ("encoder.pth",), DEPTH_SOURCE, DEPTH_LICENCE),
+        WeightFile("depth decoder", ("depth.pth",), DEPTH_SOURCE, DEPTH_LICENCE),
+    )
+
+    def load(self, paths: Mapping[str, Path], device: str) -> Any:
+        from uniattack_data.networks.reenactment.dagan import load_dagan
+
+        return load_dagan(paths["generator"], paths["depth encoder"], paths["depth decoder"]).ready(device)
+
+
+METHOD = Dagan

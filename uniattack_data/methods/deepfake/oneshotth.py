@@ -1,0 +1,25 @@
+"""One-shot free-view talking heads, from the checkpoint of its public reimplementation."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from uniattack_data.methods.deepfake._reenactment import LICENCE, Reenactment
+from uniattack_data.weights.files import WeightFile
+
+SOURCE = "https://www.mediafire.com/folder/fcvtkn21j57bb/TalkingHead_Update"
+
+
+class OneShotTH(Reenactment, frozen=True):
+    """The subject's face with the donor's expressions, through 3D keypoints in a volume of features."""
+
+    name = "oneshotth"
+    files = (WeightFile("generator", ("00000189-checkpoint.pth.tar",), SOURCE, LICENCE),)
+
+    def load(self, paths: Mapping[str, Path], device: str) -> Any:
+        from uniattack_data.networks.reenactment.oneshotth import load_oneshot
+
+        return load_oneshot(paths["generator"]).ready(device)
+
+
+METHOD = OneShotTH

@@ -1,0 +1,1 @@
+"""DaGAN, OneShotTH and SAFA. Attributes are named as in the published checkpoints."""

@@ -1,0 +1,152 @@
+"""The layers that all three networks are made of.
+
+A volume travels as its slices, (N * DEPTH) x C x H x W, so that the same blocks serve images and volumes.
+"""
+
+from collections import OrderedDict
+from collections.abc import Callable, Iterable
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+DEPTH = 16
+WIDEST = 1024
+RESIDUAL_BLOCKS = 6
+SHRINK = 4  # motion is found at a quarter of the image's size
+
+MakeConv = Callable[[int, int, int], nn.Module]
+
+
+def conv(inputs: int, outputs: int, kernel: int = 3) -> nn.Conv2d:
+    return nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2)
+
+
+def as_volume(slices: Tensor) -> Tensor:
+    return slices.unflatten(0, (-1, DEPTH)).transpose(1, 2)
+
+
+def as_slices(volume: Tensor) -> Tensor:
+    return volume.transpose(1, 2).flatten(0, 1)
+
+
+class VolumeConv(nn.Conv3d):
+    def __init__(self, inputs: int, outputs: int, kernel: int = 3) -> None:
+        super().__init__(inputs, outputs, kernel, padding=kernel // 2)
+
+    def forward(self, slices: Tensor) -> Tensor:
+        volume = as_volume(slices).contiguous(memory_format=torch.channels_last_3d)
+        return as_slices(super().forward(volume))
+
+
+def numbered(prefix: str, layers: Iterable[nn.Module]) -> nn.Sequential:
+    return nn.Sequential(OrderedDict((f"{prefix}{place}", layer) for place, layer in enumerate(layers)))
+
+
+class Block(nn.Module):
+    """An optional nearest-neighbour enlargement, a convolution, a batch norm and a rectifier."""
+
+    def __init__(self, layer: nn.Module, outputs: int, enlarge: int = 1, leak: float = 0.0) -> None:
+        super().__init__()
+        self.enlarge, self.leak = enlarge, leak
+        self.conv = layer
+        self.norm: nn.Module = nn.BatchNorm2d(outputs)
+
+    def linear(self, x: Tensor) -> Tensor:
+        return self.norm(self.conv(enlarged(x, self.enlarge)))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return functional.leaky_relu_(self.linear(x), self.leak)
+
+
+def enlarged(x: Tensor, factor: int) -> Tensor:
+    return x if factor == 1 else functional.interpolate(x, scale_factor=factor)
+
+
+class Down(Block):
+    def __init__(self, inputs: int, outputs: int, make: MakeConv = conv) -> None:
+        super().__init__(make(inputs, outputs, 3), outputs)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return functional.avg_pool2d(super().forward(x), 2)
+
+
+class Up(Block):
+    def __init__(self, inputs: int, outputs: int, make: MakeConv = conv) -> None:
+        super().__init__(make(inputs, outputs, 3), outputs, enlarge=2)
+
+
+class Residual(nn.Module):
+    folds = (("conv1", "norm2"),)
+
+    def __init__(self, width: int, make: MakeConv = conv) -> None:
+        super().__init__()
+        self.conv1, self.conv2 = make(width, width, 3), make(width, width, 3)
+        self.norm1, self.norm2 = nn.BatchNorm2d(width), nn.BatchNorm2d(width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.conv2(self.norm2(self.conv1(self.norm1(x).relu_())).relu_()).add_(x)
+
+
+def residuals(prefix: str, width: int, make: MakeConv = conv) -> nn.Sequential:
+    return numbered(prefix, (Residual(width, make) for _ in range(RESIDUAL_BLOCKS)))
+
+
+def image_encoder(inputs: int, width: int, kernel: int = 7) -> tuple[Block, nn.Sequential]:
+    """Two stages, from an image to four times the width at a quarter of its size."""
+    halvings = nn.Sequential(Down(width, 2 * width), Down(2 * width, 4 * width))
+    return Block(conv(inputs, width, kernel), width), halvings
+
+
+def doubling(width: int, levels: int) -> list[int]:
+    return [min(WIDEST, width << level) for level in range(levels + 1)]
+
+
+class _Descent(nn.Module):
+    def __init__(self, widths: list[int], make: MakeConv) -> None:
+        super().__init__()
+        self.down_blocks = nn.ModuleList(Down(*pair, make) for pair in pairwise(widths))
+
+    def forward(self, x: Tensor) -> list[Tensor]:
+        maps = [x]
+        for block in self.down_blocks:
+            maps.append(block(maps[-1]))
+        return maps
+
+
+class Hourglass(nn.Module):
+    """A U-Net, whose output ends with its input. Over volumes, one more block mixes the two."""
+
+    def __init__(self, inputs: int, width: int, levels: int, make: MakeConv = conv) -> None:
+        super().__init__()
+        self.outputs = width + inputs
+        widths = doubling(width, levels)
+        self.encoder = _Descent([inputs, *widths[1:]], make)
+        self.decoder = nn.Module() if make is conv else Block(make(self.outputs, self.outputs, 3), self.outputs)
+        self.decoder.up_blocks = nn.ModuleList(
+            Up(wide * (2 if place else 1), narrow, make)
+            for place, (wide, narrow) in enumerate(pairwise(widths[::-1]))
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        *skips, x = self.encoder(x.contiguous(memory_format=torch.channels_last))
+        for block in self.decoder.get_submodule("up_blocks").children():
+            x = block(x)
+            x = torch.cat([x, skips.pop().to(x.dtype)], dim=1)
+        return self.decoder(x) if isinstance(self.decoder, Block) else x
+
+
+class Shrink(nn.Module):
+    """A blur, whose kernel is in the checkpoint, worked out only at the pixels that are kept."""
+
+    weight: Tensor
+
+    def __init__(self, channels: int, kernel: int = 13, step: int = SHRINK) -> None:
+        super().__init__()
+        self.step = step
+        self.register_buffer("weight", torch.empty(channels, 1, kernel, kernel))
+
+    def forward(self, x: Tensor) -> Tensor:
+        channels, margin = len(self.weight), self.weight.shape[-1] // 2
+        return functional.conv2d(x, self.weight, stride=self.step, padding=margin, groups=channels)

@@ -1,0 +1,64 @@
+"""The FLAME head: Li et al., "Learning a Model of Facial Shape and Expression from 4D Scans", 2017."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+SHAPES, EXPRESSIONS = 100, 50
+JOINTS = 5  # the root, the neck, the jaw and two eyes
+
+
+class Flame(nn.Module):
+    v_template: Tensor
+    shapedirs: Tensor
+    posedirs: Tensor
+    J_regressor: Tensor
+    lbs_weights: Tensor
+    parents: Tensor
+    eye_pose: Tensor
+    neck_pose: Tensor
+
+    def __init__(self, vertices: int) -> None:
+        super().__init__()
+        for name, shape in {
+            "v_template": (vertices, 3),
+            "shapedirs": (vertices, 3, SHAPES + EXPRESSIONS),
+            "posedirs": (9 * (JOINTS - 1), 3 * vertices),
+            "J_regressor": (JOINTS, vertices),
+            "lbs_weights": (vertices, JOINTS),
+            "eye_pose": (1, 6),
+            "neck_pose": (1, 3),
+        }.items():
+            self.register_buffer(name, torch.empty(shape))
+        self.register_buffer("parents", torch.empty(JOINTS, dtype=torch.long))
+
+    def forward(self, shape: Tensor, expression: Tensor, turn: Tensor, jaw: Tensor) -> Tensor:
+        """N x vertices x 3. `turn` and `jaw` are rotation vectors."""
+        count = len(expression)
+        blend = torch.cat([shape.expand(count, -1), expression], dim=1)
+        rest = self.v_template + (blend @ self.shapedirs.flatten(0, 1).T).view(count, -1, 3)
+        pose = torch.cat([turn, self.neck_pose.expand(count, -1), jaw, self.eye_pose.expand(count, -1)], dim=1)
+        rotations = _rotations(pose.view(count, JOINTS, 3))
+        bends = (rotations[:, 1:] - torch.eye(3, device=rest.device)).flatten(1)
+        corrected = rest + (bends @ self.posedirs).view_as(rest)
+        moves = self._chained(rotations, self.J_regressor @ rest)
+        skin = (self.lbs_weights @ moves.flatten(2)).unflatten(2, (3, 4))
+        return (skin[..., :3] * corrected[:, :, None]).sum(dim=3) + skin[..., 3]
+
+    def _chained(self, rotations: Tensor, joints: Tensor) -> Tensor:
+        """Each joint's 3 x 4 map: a turn about itself, then whatever its parent does."""
+        pivots = joints[..., None]
+        own = torch.cat([rotations, pivots - rotations @ pivots], dim=3)
+        moves = [own[:, 0]]
+        for joint, parent in enumerate(self.parents.tolist()[1:], start=1):
+            above = moves[parent]
+            moves.append(above[..., :3] @ own[:, joint] + functional.pad(above[..., 3:], (3, 0)))
+        return torch.stack(moves, dim=1)
+
+
+def _rotations(vectors: Tensor) -> Tensor:
+    """Rodrigues' formula, through sinc so that no rotation needs no special case."""
+    identity = torch.eye(3, device=vectors.device)
+    cross = torch.linalg.cross(identity.expand(*vectors.shape, 3), vectors[..., None, :])
+    half_turns = vectors.norm(dim=-1)[..., None, None] / torch.pi
+    return identity + half_turns.sinc() * cross + (half_turns / 2).sinc().square() / 2 * cross @ cross
