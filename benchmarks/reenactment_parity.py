@@ -27,7 +27,9 @@ def crop_agrees(theirs: Any) -> bool:
     moved = np.abs(corners - [[0], [SIZE]]).max()
     levels = np.abs(crop.align(image, landmarks) - 255 * theirs.resized(image[top:bottom, left:right]))
     inner = levels[2:-2, 2:-2].max()  # at the edge they mirror the square, and we read on into the frame
-    print(f"crop: corners within {moved:.1e} px, pixels within {inner:.2f} grey levels (ours are whole levels)")
+    print(
+        f"crop: corners within {moved:.1e} px, pixels within {inner:.2f} grey levels (ours are whole levels)"
+    )
     return moved < TOLERANCE and inner < 1.5
 
 
@@ -46,8 +48,7 @@ def compare(theirs: Any, variant: str, small: bool, folder: Path) -> tuple[bool,
     animator = seeded.load(variant, paths)
     motion, output = gaps(animator, images)
     colour = gaps(animator, [image[..., ::-1] for image in images])[1]
-    del animator
-    heads = gaps(seeded.load(variant, seeded.save(folder, variant, seeded.swapped_heads(states))), images)[1]
+    heads = gaps(seeded.swap_heads(animator), images)[1]
     print(
         f"{variant} at {side} px: keypoints {motion:.1e}, output {output:.1e}; "
         f"with BGR {colour:.1e}, with heads swapped {heads:.1e} {reference.note}"

@@ -9,8 +9,9 @@ from seeded import picture, seeded_state, shapes_of
 from uniattack_data.faces.align import ARCFACE, transform
 from uniattack_data.methods import method_class
 from uniattack_data.methods.base import Clip, Faces
+from uniattack_data.methods.deepfake._reenactment import Reenactment
 from uniattack_data.networks.inference import as_batch
-from uniattack_data.networks.reenactment.animator import Sizes
+from uniattack_data.networks.reenactment.animator import Animator, Sizes
 from uniattack_data.networks.reenactment.dagan import Dagan, load_dagan
 from uniattack_data.networks.reenactment.oneshotth import OneShot, load_oneshot
 from uniattack_data.networks.reenactment.safa import Safa, load_safa
@@ -30,7 +31,14 @@ FLAME_VERTICES, FLAME_TRIANGLES = 5023, 9976
 GRID = 71  # about as many of both
 RECTIFIED = 2**0.5  # makes up for what a rectifier removes, so that the input reaches the last layer
 GAINS = {
-    "generator": {"blocks.": RECTIFIED, "first.": RECTIFIED, "mask.weight": 3, "query": 2, "key": 2, "conv2.weight": 0.5},
+    "generator": {
+        "blocks.": RECTIFIED,
+        "first.": RECTIFIED,
+        "mask.weight": 3,
+        "query": 2,
+        "key": 2,
+        "conv2.weight": 0.5,
+    },
     "kp_detector": {"predictor.": RECTIFIED, "kp.weight": 2, "jacobian.weight": 0.1},
     "he_estimator": {"conv": 1.15, "fc_exp": 0.2, "fc_t": 0.2},
     "depth_encoder": {"conv": RECTIFIED},
@@ -50,7 +58,9 @@ def egg(grid=GRID):
     v, u = torch.meshgrid(*[torch.linspace(-0.95, 0.95, grid)] * 2, indexing="ij")
     east, south = u * torch.pi, v * torch.pi / 2
     radius = 1 + 0.3 * torch.exp(-60 * u**2 - 20 * v**2)
-    points = torch.stack([0.06 * east.sin() * south.cos(), -0.08 * south.sin(), 0.07 * east.cos() * south.cos()])
+    points = torch.stack(
+        [0.06 * east.sin() * south.cos(), -0.08 * south.sin(), 0.07 * east.cos() * south.cos()]
+    )
     corner = torch.arange(grid * grid).view(grid, grid)[:-1, :-1].reshape(-1, 1, 1)
     faces = (corner + torch.tensor([[0, grid, 1], [1, grid, grid + 1]])).view(1, -1, 3)
     places = torch.stack([u, v, torch.ones_like(u)], dim=2).view(1, -1, 3)
@@ -132,16 +142,16 @@ def reenact(animator, images):
     return {"motion": motions[1:].numpy(), "output": output.permute(0, 2, 3, 1).cpu().numpy()}
 
 
-def swapped_heads(states):
-    """Two outputs of the same shape, each read as the other."""
-    if "he_estimator" in states:
-        part, one, other = "he_estimator", "fc_yaw", "fc_roll"
-    elif "tdmm" in states:
-        part, one, other = "generator", "dense_motion_network.occlusion", "dense_motion_network.occlusion1"
-    else:
-        part, one, other = "generator", "AttnModule.query_conv", "AttnModule.key_conv"
-    names = {f"{a}.{end}": f"{b}.{end}" for a, b in ((one, other), (other, one)) for end in ("weight", "bias")}
-    return states | {part: {names.get(key, key): tensor for key, tensor in states[part].items()}}
+def swap_heads(animator):
+    """Read each of two outputs of the same shape as the other."""
+    part, one, other = {
+        Dagan: ("generator.AttnModule", "query_conv", "key_conv"),
+        OneShot: ("he_estimator", "fc_yaw", "fc_roll"),
+        Safa: ("generator.dense_motion_network", "occlusion", "occlusion1"),
+    }[type(animator)]
+    layers = animator.get_submodule(part)._modules
+    layers[one], layers[other] = layers[other], layers[one]
+    return animator
 
 
 class Reel:
@@ -150,8 +160,8 @@ class Reel:
     def __init__(self, images, landmarks=None):
         self.images, self.reads = images, []
         landmarks = np.stack([1.5 * ARCFACE + 44] * len(images)) if landmarks is None else landmarks
-        centres = landmarks.mean(axis=1)
-        self.track = Track(np.c_[centres - (62, 80), centres + (62, 80)], landmarks, np.empty(0))
+        centres, half = landmarks.mean(axis=1), np.array([62, 80])
+        self.track = Track(np.c_[centres - half, centres + half], landmarks, np.empty(0))
 
     def cut(self, crop, frames):
         points = self.track.landmarks[frames]
@@ -167,3 +177,34 @@ class Reel:
 def editor_of(name, animator, owner, donor, **settings):
     clip = Clip((256, 256), None, None, np.random.default_rng(0), donor, owner=owner, networks=animator)
     return method_class(name)(**settings).prepare(clip)
+
+
+class Echo(Animator):
+    """A generator that returns the subject's frame: its motion is the image itself."""
+
+    variant = "echo"
+
+    def _read(self, images):
+        return images.flatten(1)
+
+    def _measure(self, image, motion):
+        return ()
+
+    def animate(self, image, motion):
+        return lambda motions: motions.view(-1, *image.shape[1:])
+
+    def expression(self, motions, reference):
+        return torch.zeros(len(motions), 1)
+
+    def with_expression(self, motions, reference, expression):
+        return motions
+
+
+class Echoed(Reenactment, frozen=True):
+    """All that the three methods do around their networks."""
+
+    name = "echoed"
+    files = ()
+
+    def load(self, paths, device):
+        return Echo()

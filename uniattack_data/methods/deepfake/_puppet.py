@@ -29,7 +29,9 @@ def puppet_editor(clip: Clip, margin: float, relight: bool) -> Editor:
     def apply(faces: Faces) -> list[Image]:
         heads = animator.read(as_batch(faces.crops, animator.device))
         turning = source.turning.part_of(animator.expression(heads, source.motion), faces.landmarks)
-        crops = as_images(render(animator.with_expression(heads, source.motion, turning + donor.at(faces.frames))))
+        crops = as_images(
+            render(animator.with_expression(heads, source.motion, turning + donor.at(faces.frames)))
+        )
         return list(map(relit, crops, faces.crops, faces.landmarks)) if relight else crops
 
     notes = {"variant": animator.variant, "source_frame": source.frame, **donor.notes}
@@ -44,13 +46,16 @@ def jaw_mask() -> Mask:
 
 def relit(face: Image, frame: Image, landmarks: Array) -> Image:
     """The source is one moment of the clip, so its light must follow the frames'."""
-    weight = fit_mask(jaw_mask(), Crop(SPEC, LIGHT_GRID), landmarks * LIGHT_GRID / SIZE)[..., None] + np.float32(1)
+    weight = fit_mask(jaw_mask(), Crop(SPEC, LIGHT_GRID), landmarks * LIGHT_GRID / SIZE)[
+        ..., None
+    ] + np.float32(1)
     wanted, given = (
         cv2.GaussianBlur(
-            weight * (cv2.resize(image, (LIGHT_GRID,) * 2, interpolation=cv2.INTER_AREA) + np.float32(DARKEST)),
+            weight
+            * (cv2.resize(image, (LIGHT_GRID,) * 2, interpolation=cv2.INTER_AREA) + np.float32(DARKEST)),
             (0, 0),
             LIGHT_BLUR,
         )
         for image in (frame, face)
     )
-    return cv2.multiply(face, cv2.resize(wanted / given, (SIZE, SIZE)), dtype=cv2.CV_8U)
+    return cv2.multiply(face, cv2.resize(cv2.divide(wanted, given), (SIZE, SIZE)), dtype=cv2.CV_8U)

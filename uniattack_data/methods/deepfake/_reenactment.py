@@ -13,7 +13,9 @@ class Reenactment(Generator, frozen=True):
 
     crop = SPEC
 
-    margin: float = Field(0.3, ge=0.1, le=1, description="Room on each side of the face's box, as a share of it.")
+    margin: float = Field(
+        0.3, ge=0.1, le=1, description="Room on each side of the face's box, as a share of it."
+    )
     relight: bool = Field(True, description="Match the light of each frame.")
 
     def prepare(self, clip: Clip) -> Editor:

@@ -20,7 +20,9 @@ class Dagan(Reenactment, frozen=True):
 
     name = "dagan"
     files = (
-        WeightFile("generator", ("DaGAN_vox_adv_256.pth.tar", "SPADE_DaGAN_vox_adv_256.pth.tar"), SOURCE, LICENCE),
+        WeightFile(
+            "generator", ("DaGAN_vox_adv_256.pth.tar", "SPADE_DaGAN_vox_adv_256.pth.tar"), SOURCE, LICENCE
+        ),
         WeightFile("depth encoder", ("encoder.pth",), DEPTH_SOURCE, DEPTH_LICENCE),
         WeightFile("depth decoder", ("depth.pth",), DEPTH_SOURCE, DEPTH_LICENCE),
     )

@@ -28,7 +28,10 @@ class Sizes:
     def of(cls, generator: Mapping[str, Tensor], detector: Mapping[str, Tensor]) -> "Sizes":
         stem = "dense_motion_network.hourglass.decoder.up_blocks."
         levels = sum(key.startswith(stem) and key.endswith("conv.weight") for key in generator)
-        width, motion_width = len(generator["first.conv.bias"]), len(generator[f"{stem}{levels - 1}.conv.bias"])
+        width, motion_width = (
+            len(generator["first.conv.bias"]),
+            len(generator[f"{stem}{levels - 1}.conv.bias"]),
+        )
         return cls(width, motion_width, levels, len(detector["kp.bias"]))
 
 
@@ -92,7 +95,7 @@ class Animator(nn.Module, ABC):
 
     @abstractmethod
     def expression(self, motions: Tensor, reference: Tensor) -> Tensor:
-        """How motions differ from one reference, less what the network can tell is the head's own movement."""
+        """How motions differ from one reference, less what is plainly the head's own movement."""
 
     @abstractmethod
     def with_expression(self, motions: Tensor, reference: Tensor, expression: Tensor) -> Tensor:

@@ -123,7 +123,9 @@ class Hourglass(nn.Module):
         self.outputs = width + inputs
         widths = doubling(width, levels)
         self.encoder = _Descent([inputs, *widths[1:]], make)
-        self.decoder = nn.Module() if make is conv else Block(make(self.outputs, self.outputs, 3), self.outputs)
+        self.decoder = (
+            nn.Module() if make is conv else Block(make(self.outputs, self.outputs, 3), self.outputs)
+        )
         self.decoder.up_blocks = nn.ModuleList(
             Up(wide * (2 if place else 1), narrow, make)
             for place, (wide, narrow) in enumerate(pairwise(widths[::-1]))

@@ -60,7 +60,7 @@ class ContextualAttention(nn.Module):
 
     @staticmethod
     def _paste(features: Tensor, attention: Tensor) -> Tensor:
-        """Patches of 4 x 4 at every second pixel: an even pixel lies in the patch before, an odd one in the next."""
+        """Patches of 4 x 4, two apart: an even pixel is also in the one before, an odd one in the next."""
         out = torch.empty_like(features)
         for row in (0, 1):
             down = _with_neighbours(attention, ROWS, (2 * row - 1,))

@@ -1,4 +1,4 @@
-"""DaGAN: Hong et al., "Depth-Aware Generative Adversarial Network for Talking Head Video Generation", 2022."""
+"""Hong et al., "Depth-Aware Generative Adversarial Network for Talking Head Video Generation", 2022."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -68,7 +68,9 @@ class DaganGenerator(nn.Module):
 
     def encode(self, image: Tensor, thumbnail: Tensor, points: Tensor, depth: Tensor) -> Source:
         queries = _as_rows(self.AttnModule.query_conv(self.src_down_blocks(self.src_first(depth))))
-        return Source(image, thumbnail, points, self.down_blocks(self.first(image)).float().contiguous(), queries)
+        return Source(
+            image, thumbnail, points, self.down_blocks(self.first(image)).float().contiguous(), queries
+        )
 
     def forward(self, source: Source, driving: Tensor) -> Tensor:
         motion = self.dense_motion_network
@@ -84,7 +86,9 @@ class DaganGenerator(nn.Module):
         both = functional.interpolate(both, scale_factor=SHRINK, mode="bilinear")
         image = sample(source.image, both[:, :2].permute(0, 2, 3, 1)) * both[:, 2:]
         guide = torch.cat([enlarged(self.decoder.get_submodule("compress")(features), SHRINK), image], dim=1)
-        guides = (guide[..., ::step, ::step].contiguous(memory_format=torch.channels_last) for step in (4, 2, 1))
+        guides = (
+            guide[..., ::step, ::step].contiguous(memory_format=torch.channels_last) for step in (4, 2, 1)
+        )
         return self.decoder(features, *guides)
 
 

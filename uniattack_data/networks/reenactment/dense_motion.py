@@ -64,4 +64,8 @@ class DenseMotion(nn.Module):
     def forward(self, proposals: Proposals) -> tuple[Tensor, Tensor, Tensor]:
         """The flow, how far the source can be trusted under it, and the features that both came from."""
         features = self.hourglass(proposals.evidence.flatten(1, 2))
-        return weighed(proposals.flows, self.mask(features)), self.occlusion(features).float().sigmoid(), features
+        return (
+            weighed(proposals.flows, self.mask(features)),
+            self.occlusion(features).float().sigmoid(),
+            features,
+        )

@@ -56,5 +56,7 @@ class DepthDecoder(nn.Module):
         *skips, x = maps
         for stage in range(len(STAGES)):
             x = enlarged(functional.elu_(self.decoder[2 * stage](x)), 2)
-            x = functional.elu_(self.decoder[2 * stage + 1](torch.cat([x, skips.pop()], dim=1) if skips else x))
+            x = functional.elu_(
+                self.decoder[2 * stage + 1](torch.cat([x, skips.pop()], dim=1) if skips else x)
+            )
         return self.decoder[2 * len(STAGES)](x).sigmoid()

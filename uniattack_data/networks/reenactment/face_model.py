@@ -87,7 +87,9 @@ class FaceModel(nn.Module):
     def draw(self, source: Mesh, vertices: Tensor) -> Drawing:
         triangles = self.faces[0]
         corners = vertices[:, triangles]
-        per_vertex = torch.cat([self._normals(corners, vertices), (source.vertices - vertices)[..., :2]], dim=2)
+        per_vertex = torch.cat(
+            [self._normals(corners, vertices), (source.vertices - vertices)[..., :2]], dim=2
+        )
         values = torch.cat([self.face_uvcoords.expand_as(corners), per_vertex[:, triangles]], dim=3)
         coverage = rasterise(corners + corners.new_tensor([0, 0, CAMERA_DISTANCE]), source.size)
         places, covered, normals, flow = coverage.paint(values).split((2, 1, 3, 2), dim=1)
@@ -99,5 +101,7 @@ class FaceModel(nn.Module):
         a, b, c = corners.transpose(0, 1).unbind(2)
         by_triangle = torch.linalg.cross(b - a, c - a)[:, None]
         sums = vertices.new_zeros(vertices.shape[1], len(vertices), 3)
-        sums.index_put_((self.faces[0],), by_triangle, accumulate=True)  # unlike index_add, repeatable on a GPU
+        sums.index_put_(
+            (self.faces[0],), by_triangle, accumulate=True
+        )  # unlike index_add, repeatable on a GPU
         return functional.normalize(sums.transpose(0, 1), dim=2, eps=1e-6)

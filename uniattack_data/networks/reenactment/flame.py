@@ -37,7 +37,9 @@ class Flame(nn.Module):
         count = len(expression)
         blend = torch.cat([shape.expand(count, -1), expression], dim=1)
         rest = self.v_template + (blend @ self.shapedirs.flatten(0, 1).T).view(count, -1, 3)
-        pose = torch.cat([turn, self.neck_pose.expand(count, -1), jaw, self.eye_pose.expand(count, -1)], dim=1)
+        pose = torch.cat(
+            [turn, self.neck_pose.expand(count, -1), jaw, self.eye_pose.expand(count, -1)], dim=1
+        )
         rotations = _rotations(pose.view(count, JOINTS, 3))
         bends = (rotations[:, 1:] - torch.eye(3, device=rest.device)).flatten(1)
         corrected = rest + (bends @ self.posedirs).view_as(rest)

@@ -71,5 +71,7 @@ def read_flame(path: Path) -> dict[str, Tensor]:
             "neck_pose": np.zeros((1, 3)),
         }
     except Exception as error:  # a damaged pickle raises nearly anything
-        raise BuildError(f"{path} is damaged or cut off, or is not FLAME 2020's generic_model.pkl.") from error
+        raise BuildError(
+            f"{path} is damaged or cut off, or is not FLAME 2020's generic_model.pkl."
+        ) from error
     return {name: torch.from_numpy(array.astype(np.float32, order="C")) for name, array in arrays.items()}

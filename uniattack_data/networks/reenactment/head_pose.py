@@ -64,7 +64,9 @@ class HeadPose(nn.Sequential):
         # The checkpoint's "roll" head gives the yaw, and its "yaw" head the roll.
         scores = torch.stack([self.fc_roll(x), self.fc_pitch(x), self.fc_yaw(x)], dim=1)
         degrees = BIN_DEGREES * (torch.arange(BINS, device=x.device) - BINS / 2)
-        return torch.cat([scores.softmax(dim=2) @ degrees * RADIANS_PER_DEGREE, self.fc_t(x), self.fc_exp(x)], 1)
+        return torch.cat(
+            [scores.softmax(dim=2) @ degrees * RADIANS_PER_DEGREE, self.fc_t(x), self.fc_exp(x)], 1
+        )
 
 
 def rotation(motions: Tensor) -> Tensor:

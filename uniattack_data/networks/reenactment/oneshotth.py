@@ -137,7 +137,9 @@ def _in_the_head(motions: Tensor) -> Tensor:
 
 def load_oneshot(path: Path) -> OneShot:
     checkpoint = read_checkpoint(path)
-    states = {name: tensors_of(checkpoint, path, name) for name in ("generator", "kp_detector", "he_estimator")}
+    states = {
+        name: tensors_of(checkpoint, path, name) for name in ("generator", "kp_detector", "he_estimator")
+    }
     if any(key.startswith("resblocks_2d.") for key in states["generator"]):
         raise BuildError(f"{path} is the beta checkpoint, which turns heads another way: use Vox-256-New.")
     with building_from(path, "OneShotTH"):

@@ -39,7 +39,9 @@ def rasterise(corners: Tensor, size: int) -> Coverage:
     nearest = torch.full((count * size * size,), EMPTY, device=corners.device)
     for batch in torch.arange(len(corners), device=corners.device).split(batches):
         among = torch.repeat_interleave(boxes[batch])
-        step = torch.arange(len(among), device=corners.device) - (boxes[batch].cumsum(0) - boxes[batch])[among]
+        step = (
+            torch.arange(len(among), device=corners.device) - (boxes[batch].cumsum(0) - boxes[batch])[among]
+        )
         triangles = batch[among]
         start, width, tested = first[triangles], extent[triangles, 0], corners[triangles]
         x, y = start[:, 0] + step % width, start[:, 1] + step // width

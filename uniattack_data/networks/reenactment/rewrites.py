@@ -74,7 +74,7 @@ class EnlargingConv(nn.Module):
         for row in range(3):
             left, middle, right = (pixels @ self.taps[3 * column + row] for column in range(3))
             rows.append(self._spread(left, middle.add_(self.bias) if row == 1 else middle, right, axis=2))
-        return self._spread(*rows, axis=1).permute(0, 3, 1, 2)
+        return self._spread(rows[0], rows[1], rows[2], axis=1).permute(0, 3, 1, 2)
 
     def _spread(self, before: Tensor, centre: Tensor, after: Tensor, axis: int) -> Tensor:
         """Only the first and last copy of a pixel reach its neighbours."""

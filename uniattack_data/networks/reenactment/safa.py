@@ -77,7 +77,9 @@ class SafaGenerator(nn.Module):
         self.final = conv(width, 3, 7)
 
     def encode(self, image: Tensor, thumbnail: Tensor, points: Tensor, mesh: Mesh, normals: Tensor) -> Source:
-        return Source(self.down_blocks(self.first(image)).float().contiguous(), thumbnail, points, mesh, normals)
+        return Source(
+            self.down_blocks(self.first(image)).float().contiguous(), thumbnail, points, mesh, normals
+        )
 
     def forward(self, source: Source, proposals: Proposals, code: Tensor) -> Tensor:
         flow, trust, features = self.dense_motion_network(proposals)
@@ -88,7 +90,9 @@ class SafaGenerator(nn.Module):
         x = _restyled(sample(source.features, flow), 1 - trust, self.fc_1(code), self.fc_2(code))
         x = self.bottleneck(x.contiguous(memory_format=torch.channels_last))
         context = self.context_atten_layer(x, usable).to(x.dtype)
-        x = self.concat_conv(torch.cat([context, *(self.get_submodule(name)(x) for name in self.dilated)], dim=1))
+        x = self.concat_conv(
+            torch.cat([context, *(self.get_submodule(name)(x) for name in self.dilated)], dim=1)
+        )
         for block in self.up_blocks:
             x = block(x, code)
         return self.final(x).float().sigmoid()
@@ -136,14 +140,18 @@ class Safa(Animator):
     def with_expression(self, motions: Tensor, reference: Tensor, expression: Tensor) -> Tensor:
         (fit, points), (rest, rest_points) = _parts(motions), _parts(reference)
         face, jaw, features, change = expression.split([EXPRESSIONS, 3, FEATURES, points.shape[1]], dim=1)
-        fit = fit._replace(expression=rest.expression + face, jaw=rest.jaw + jaw, features=rest.features + features)
+        fit = fit._replace(
+            expression=rest.expression + face, jaw=rest.jaw + jaw, features=rest.features + features
+        )
         return torch.cat([*fit, keypoints.deformed(points, rest_points, change)], dim=1)
 
 
 def load_safa(path: Path, flame: Path | None = None) -> Safa:
     """The checkpoint's own FLAME is the one it was trained with, so the file serves only if it has none."""
     checkpoint = read_checkpoint(path)
-    generator, detector, face = (tensors_of(checkpoint, path, name) for name in ("generator", "kp_detector", "tdmm"))
+    generator, detector, face = (
+        tensors_of(checkpoint, path, name) for name in ("generator", "kp_detector", "tdmm")
+    )
     face = {key: tensor for key, tensor in face.items() if not UNUSED.fullmatch(key)}
     if "flame.v_template" not in face:
         if flame is None:
@@ -156,4 +164,6 @@ def load_safa(path: Path, flame: Path | None = None) -> Safa:
         safa = Safa(Sizes.of(generator, detector), len(face["flame.v_template"]), face["faces"].shape[1])
     for part, state in ((safa.generator, generator), (safa.kp_detector, detector), (safa.tdmm, face)):
         load_strictly(part, state, path)
+    if safa.tdmm.faces.max() >= len(safa.tdmm.flame.v_template):
+        raise BuildError(f"The mesh in {path} does not fit the FLAME head: use FLAME 2020.")
     return safa
