@@ -60,7 +60,7 @@ class Crop:
     def cut(self, image: Image, matrix: Array) -> Image:
         if (sigma := self.blur(matrix)) > 0:
             image, matrix = self.source_of(image, matrix)
-            image = cv2.GaussianBlur(image, (0, 0), sigma)
+            image = cv2.GaussianBlur(image, (0, 0), sigma, borderType=cv2.BORDER_REPLICATE)
         border = cv2.BORDER_REPLICATE if self.spec.repeat_edge else cv2.BORDER_CONSTANT
         return cv2.warpAffine(image, matrix, (self.size, self.size), borderMode=border)
 

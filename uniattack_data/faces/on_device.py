@@ -17,17 +17,19 @@ from uniattack_data.records import Array, Image
 def cut(images: Sequence[Image], matrices: Sequence[Array], crop: Crop, device: str) -> Tensor:
     """`Crop.cut` for a batch, as N x 3 x size x size in 0..1."""
     parts, from_parts = zip(*map(crop.source_of, images, matrices), strict=True)
-    pixels = _stacked(parts, device, crop.spec.repeat_edge)
-    if (sigmas := np.array([crop.blur(matrix) for matrix in matrices])).max() > 0:
-        pixels = _blurred(pixels, sigmas)
-    border = "border" if crop.spec.repeat_edge else "zeros"
-    return _warped(pixels, from_parts, (crop.size, crop.size), border).round() / 255
+    planes = [
+        _blurred(_uploaded(part, device), crop.blur(m)) for part, m in zip(parts, matrices, strict=True)
+    ]
+    padding, border = ("replicate", "border") if crop.spec.repeat_edge else ("constant", "zeros")
+    return _warped(_stacked(planes, padding), from_parts, (crop.size,) * 2, border).round() / 255
 
 
 def blend(images: Sequence[Image], regions: Sequence[Region], *faces: Tensor) -> list[list[Image]]:
     """`Region.blended` for a batch: for each frame, its region with each of `faces` blended in."""
     layers = [np.dstack([image[r.window], r.mask]) for image, r in zip(images, regions, strict=True)]
-    under, mask = _stacked(layers, str(faces[0].device), repeat_edge=False).split([3, 1], dim=1)
+    under, mask = _stacked([_uploaded(layer, faces[0].device) for layer in layers], "constant").split(
+        [3, 1], dim=1
+    )
     over = torch.cat([face.float() for face in faces], dim=1)
     if not over.sum().isfinite():
         raise BuildError("The network's output is not a number: its weights are wrong, or overflow.")
@@ -42,21 +44,23 @@ def blend(images: Sequence[Image], regions: Sequence[Region], *faces: Tensor) ->
     ]
 
 
-def _stacked(parts: Sequence[Array], device: str, repeat_edge: bool) -> Tensor:
-    height, width = np.max([part.shape[:2] for part in parts], axis=0)
-    border = cv2.BORDER_REPLICATE if repeat_edge else cv2.BORDER_CONSTANT
-    padded = [cv2.copyMakeBorder(p, 0, height - p.shape[0], 0, width - p.shape[1], border) for p in parts]
-    return torch.from_numpy(np.stack(padded)).to(device).permute(0, 3, 1, 2).float()
+def _uploaded(pixels: Array, device: str | torch.device) -> Tensor:
+    return torch.tensor(pixels, device=device).permute(2, 0, 1).float()
 
 
-def _blurred(pixels: Tensor, sigmas: Array) -> Tensor:
-    reach = int(np.ceil(3 * sigmas.max()))
-    taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / np.maximum(sigmas, 1e-3)[:, None]) ** 2)
-    kernels = pixels.new_tensor((taps / taps.sum(axis=1, keepdims=True)).repeat(3, axis=0))
-    planes = functional.pad(pixels.flatten(0, 1)[None], (reach,) * 4, mode="replicate")
-    for kernel in (kernels[:, None, None], kernels[:, None, :, None]):
-        planes = functional.conv2d(planes, kernel, groups=len(kernels))
-    return planes.view(pixels.shape)
+def _stacked(parts: Sequence[Tensor], padding: str) -> Tensor:
+    height, width = (max(part.shape[axis] for part in parts) for axis in (1, 2))
+    return torch.stack(
+        [functional.pad(p, (0, width - p.shape[2], 0, height - p.shape[1]), padding) for p in parts]
+    )
+
+
+def _blurred(planes: Tensor, sigma: float) -> Tensor:
+    if sigma <= 0:
+        return planes
+    taps = planes.new_tensor(cv2.getGaussianKernel(round(6 * sigma + 1) | 1, sigma))
+    padded = functional.pad(planes, (len(taps) // 2,) * 4, mode="replicate")[:, None]
+    return functional.conv2d(padded, (taps @ taps.T)[None, None])[:, 0]
 
 
 def _warped(pixels: Tensor, matrices: Sequence[Array], shape: Sequence[int], border: str) -> Tensor:
