@@ -1,26 +1,35 @@
-"""Fitting a detector on train and choosing its epoch on dev. Test rows never come here but to be scored."""
+"""Fitting a detector on train and choosing its epoch on dev. Test rows never come here."""
 
-import copy
+import io
 import math
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+import pickle
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import asdict, dataclass
+from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.nn import functional
+from tensorboard.summary import Writer  # type: ignore[import-untyped]
+from torch import Tensor
 
-from uniattack_data.manifests import ManifestRow
-from uniattack_data.media.images import read_image
+from uniattack_data.detectors.base import Detector, Network
+from uniattack_data.detectors.clues import with_clues
+from uniattack_data.detectors.crops import Crops, as_batch, in_parts
+from uniattack_data.detectors.options import TrainOptions
+from uniattack_data.detectors.recipes import balanced_batches, paired_batches
+from uniattack_data.detectors.scoring import score_batches, stored
+from uniattack_data.detectors.step import Step
+from uniattack_data.detectors.team import Team
+from uniattack_data.errors import BuildError
+from uniattack_data.files import atomic
 from uniattack_data.metrics import equal_error
-from uniattack_data.progress import progress
-from uniattack_data.records import Array
+from uniattack_data.progress import console, progress
 
-LEARNING_RATE = 3e-4
-WEIGHT_DECAY = 0.05
-LARGEST_SHIFT = 0.06  # of the crop's side
-SCORING_BATCH = 64
+RESUME_NAME = "resume.pt"
+SECONDS_BETWEEN_SAVES = 30
+WORK_FOR_EACH_SAVE = 20  # a large model is saved less often, so that saving takes a twentieth of the time
 
 
 @dataclass(frozen=True)
@@ -29,105 +38,125 @@ class Epoch:
     train_loss: float
     dev_loss: float
     dev_eer: float
+    clue_eer: float | None = None  # robust only: dev's live crops against themselves with clues
 
 
-def labels_of(rows: list[ManifestRow]) -> Array:
-    return np.array([row.label for row in rows])
+def best_of(history: list[Epoch]) -> Epoch:
+    return min(history, key=lambda epoch: (epoch.dev_eer + (epoch.clue_eer or 0), epoch.dev_loss))
 
 
-def fit(
-    model: nn.Module,
-    train: list[ManifestRow],
-    dev: list[ManifestRow],
-    *,
-    epochs: int,
-    batch_size: int,
-    seed: int,
-    device: str,
-) -> tuple[Epoch, list[Epoch]]:
-    """Leave `model` at the epoch with the lowest dev EER. Returns that epoch and all of them."""
-    rng = np.random.default_rng(seed)
-    steps = math.ceil(len(train) / batch_size)
-    optimiser = torch.optim.AdamW(model.parameters(), LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, epochs * steps)
-    history: list[Epoch] = []
-    best_state = {}
-    with progress("Training", epochs * steps) as advance:
-        for epoch in range(1, epochs + 1):
-            model.train()
-            batches = balanced_batches(train, steps, batch_size, rng)
-            total = torch.zeros((), device=device)
-            for rows, crops in zip(batches, _load(batches, device), strict=True):
-                with _autocast(device):
-                    logits = model(_augment(crops, rng))
-                targets = torch.tensor(labels_of(rows), dtype=torch.float32, device=device)
-                loss = functional.binary_cross_entropy_with_logits(logits.float(), targets)
-                optimiser.zero_grad()
-                loss.backward()
-                optimiser.step()
-                schedule.step()
-                total += loss.detach()
-                advance(1)
-            history.append(Epoch(epoch, float(total) / steps, *_dev_result(model, dev, device)))
-            if _best(history) is history[-1]:
-                best_state = copy.deepcopy(model.state_dict())
-    model.load_state_dict(best_state)
-    return _best(history), history
+class Trainer:
+    def __init__(
+        self, network: Network, detector: Detector, options: TrainOptions, team: Team, out: Path, key: str
+    ) -> None:
+        self.network, self.options, self.team, self.out = network, options, team, out
+        self._key = [key, team.size]
+        learns = any(parameter.requires_grad for parameter in network.parameters())
+        self._step = Step(network, detector, options, team) if learns else None
+        self._history: list[Epoch] = []
+        self._best: dict[str, Tensor] = {}
+        self._done = 0  # steps
+        self._loss = torch.zeros((), device=team.device)  # summed over the epoch so far
+        self._save_at = time.monotonic() + SECONDS_BETWEEN_SAVES
 
+    def fit(self, train: Crops, dev: Crops, title: str) -> list[Epoch]:
+        """Leave the network at its best epoch on dev, and return them all."""
+        if self._step is None:
+            return [self._judge(dev, 1, 0)]
+        steps = math.ceil(len(train.rows) / (self.options.batch_size * self.team.size))
+        self._resume(self._step)
+        with progress(title, self.options.epochs * steps - self._done) as advance:
+            while not self._finished():
+                self._epoch(self._step, train, steps, advance)
+                number, loss = len(self._history) + 1, float(self._loss) / steps
+                epoch = self.team.from_leader(self._judge(dev, number, loss) if self.team.leads else None)
+                self._history.append(epoch)
+                self._loss.zero_()
+                if best_of(self._history) is epoch:
+                    self._best = {name: value.clone() for name, value in self.network.state_dict().items()}
+                if self.team.leads:
+                    self._log()
+        self.network.load_state_dict(self._best)
+        return self._history
 
-def balanced_batches(
-    rows: list[ManifestRow], steps: int, batch_size: int, rng: np.random.Generator
-) -> list[list[ManifestRow]]:
-    """Half of every batch is live. The smaller class is repeated, evenly."""
-    half = batch_size // 2
-    draws = []
-    for label in (0, 1):
-        members = np.flatnonzero(labels_of(rows) == label)
-        rounds = [rng.permutation(members) for _ in range(math.ceil(steps * half / len(members)))]
-        draws.append(np.concatenate(rounds)[: steps * half].reshape(steps, half))
-    return [[rows[index] for index in batch] for batch in np.hstack(draws)]
+    def _finished(self) -> bool:
+        done = len(self._history)
+        return done == self.options.epochs or (
+            done > 0 and done - best_of(self._history).epoch >= self.options.patience
+        )
 
+    def _epoch(self, step: Step, train: Crops, steps: int, advance: Callable[[float], None]) -> None:
+        options, team, epoch = self.options, self.team, len(self._history)
+        rng = np.random.default_rng([options.seed, epoch])
+        draw = paired_batches if options.recipe == "robust" else balanced_batches
+        numbers = draw(train.rows, steps * team.size, options.batch_size, rng)[team.rank :: team.size]
+        seeds = rng.integers(2**62, size=(team.size, steps))[team.rank].tolist()
+        skipped = self._done - epoch * steps
+        self.network.train()
+        for (pixels, facts), seed in zip(
+            train.batches(list(numbers[skipped:])), seeds[skipped:], strict=True
+        ):
+            share = (1 + math.cos(math.pi * self._done / (options.epochs * steps))) / 2
+            self._loss += step(pixels, facts, share, seed)
+            self._done += 1
+            if team.leads and time.monotonic() >= self._save_at:
+                self._save(step)
+            advance(1)
 
-@torch.no_grad()
-def score(model: nn.Module, rows: list[ManifestRow], device: str) -> Array:
-    """The probability of an attack for each row."""
-    model.eval()
-    batches = [rows[start : start + SCORING_BATCH] for start in range(0, len(rows), SCORING_BATCH)]
-    logits = [model(crops) for crops in _load(batches, device)]
-    return torch.cat(logits).double().sigmoid().cpu().numpy() if logits else np.empty(0)
+    def _judge(self, dev: Crops, number: int, train_loss: float) -> Epoch:
+        labels, batch_size = dev.labels, self.options.batch_size
+        scores, _ = score_batches(self.network, stored(dev, batch_size))
+        losses = -np.log(np.where(labels, scores, 1 - scores) + 1e-12)
+        loss = float(losses[labels == 0].mean() + losses[labels == 1].mean()) / 2
+        clue_eer = None
+        if self.options.recipe == "robust":
+            torch.manual_seed(0)  # the same clues after every epoch
+            live = dev.batches(in_parts(np.flatnonzero(labels == 0), batch_size))
+            clued, _ = score_batches(self.network, (with_clues(as_batch(*b), len(b[0])).crops for b in live))
+            clue_eer, _ = equal_error(np.repeat([0, 1], len(clued)), np.r_[scores[labels == 0], clued])
+        return Epoch(number, train_loss, loss, equal_error(labels, scores)[0], clue_eer)
 
+    def _log(self) -> None:
+        """Write the whole history afresh, so that a repeated or resumed run leaves one curve."""
+        folder = self.out / "tensorboard"
+        for old in folder.glob("events.out.tfevents.*"):
+            old.unlink()
+        with closing(Writer(str(folder.resolve()))) as log:
+            for epoch in self._history:
+                for name, value in asdict(epoch).items():
+                    if name != "epoch" and value is not None:
+                        log.add_scalar(name, value, epoch.epoch)
 
-def _best(history: list[Epoch]) -> Epoch:
-    return min(history, key=lambda epoch: (epoch.dev_eer, epoch.dev_loss))
+    def _save(self, step: Step) -> None:
+        started = time.monotonic()
+        state = {
+            "key": self._key,
+            "network": self.network.state_dict(),
+            "step": step.state_dict(),
+            "history": [asdict(epoch) for epoch in self._history],
+            "best": self._best,
+            "done": self._done,
+            "loss": float(self._loss),
+        }
+        with atomic(self.out / RESUME_NAME) as partial:
+            buffer = io.BytesIO()  # torch would word a full disk as an error of its own
+            torch.save(state, buffer)
+            partial.write_bytes(buffer.getbuffer())
+        now = time.monotonic()
+        self._save_at = now + max(SECONDS_BETWEEN_SAVES, WORK_FOR_EACH_SAVE * (now - started))
 
-
-def _dev_result(model: nn.Module, dev: list[ManifestRow], device: str) -> tuple[float, float]:
-    labels, scores = labels_of(dev), score(model, dev, device)
-    losses = -np.log(np.where(labels, scores, 1 - scores) + 1e-12)
-    return float(losses[labels == 0].mean() + losses[labels == 1].mean()) / 2, equal_error(labels, scores)[0]
-
-
-def _load(batches: Iterable[list[ManifestRow]], device: str) -> Iterator[Tensor]:
-    """Decode each batch while the one before is in use."""
-    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        ready = None
-        for rows in [*batches, []]:
-            loading = pool.map(read_image, [row.path for row in rows])
-            if ready is not None:
-                yield torch.from_numpy(np.stack(list(ready))).to(device)
-            ready = loading
-
-
-def _augment(crops: Tensor, rng: np.random.Generator) -> Tensor:
-    """Mirror and shift by whole pixels. Resampling or recolouring would imitate the attacks."""
-    count, size = crops.shape[:2]
-    reach = round(LARGEST_SHIFT * size)
-    rows, columns = np.clip(np.arange(size) + rng.integers(-reach, reach + 1, (2, count, 1)), 0, size - 1)
-    columns = np.where(rng.random((count, 1)) < 0.5, columns[:, ::-1], columns)
-    index = (np.arange(count)[:, None, None], rows[:, :, None], columns[:, None, :])
-    return crops[tuple(torch.as_tensor(axis, device=crops.device) for axis in index)]
-
-
-def _autocast(device: str) -> torch.autocast:
-    on_gpu = device != "cpu" and torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.autocast(torch.device(device).type, torch.bfloat16, enabled=on_gpu)
+    def _resume(self, step: Step) -> None:
+        if not (path := self.out / RESUME_NAME).exists():
+            return
+        try:
+            state = torch.load(path, map_location="cpu", weights_only=True)
+            if state["key"] != self._key:
+                return
+        except (RuntimeError, pickle.UnpicklingError, EOFError, LookupError, ValueError, OSError) as error:
+            raise BuildError(f"{path} is damaged: delete it to train from the start.") from error
+        self.network.load_state_dict(state["network"])
+        step.load_state_dict(state["step"])
+        self._history = [Epoch(**epoch) for epoch in state["history"]]
+        self._best, self._done = state["best"], state["done"]
+        self._loss.fill_(state["loss"])
+        console.print(f"Resuming in epoch {len(self._history) + 1}.")

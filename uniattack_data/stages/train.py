@@ -1,24 +1,30 @@
 """Training a detector on one protocol, and reporting how it does on test."""
 
-import json
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from uniattack_data.detectors import configure
+from uniattack_data.detectors.options import (
+    DEFAULT_BATCH_SIZE,
+    DEFAULT_EPOCHS,
+    DEFAULT_PATIENCE,
+    TrainOptions,
+)
 from uniattack_data.devices import resolve_device
 from uniattack_data.errors import BuildError
-from uniattack_data.files import atomic, key_of, read_json, sha256_of, slug, write_json
+from uniattack_data.files import key_of, read_json, sha256_of, slug
 from uniattack_data.manifests import TABLES, ManifestRow, Manifests, Table
-from uniattack_data.metrics import equal_error, evaluate
 from uniattack_data.records import SPLITS
-from uniattack_data.tables import write_rows
+from uniattack_data.stages.corpus import is_stale
 
-CHECKPOINT_FORMAT = 1
-TRAINER_VERSION = 1
+__all__ = ["DEFAULT_BATCH_SIZE", "DEFAULT_EPOCHS", "DEFAULT_MODEL", "Trained", "run_name", "train_detector"]
+
+TRAINER_VERSION = 2
 DEFAULT_MODEL = "resnet18"
-DEFAULT_EPOCHS = 5
-DEFAULT_BATCH_SIZE = 16
-SCORE_COLUMNS = ("path", "label", "score", "method", "frame")
+CHECKPOINT_NAME = "detector.safetensors"
+STALE_NOTE = "The manifests were stale: the dataset had changed since they were written."
 
 
 @dataclass(frozen=True)
@@ -33,93 +39,79 @@ def train_detector(
     out: Path | str | None = None,
     *,
     model: str = DEFAULT_MODEL,
+    settings: Mapping[str, Any] | None = None,
+    recipe: str = "plain",
     epochs: int = DEFAULT_EPOCHS,
     batch_size: int = DEFAULT_BATCH_SIZE,
+    patience: int = DEFAULT_PATIENCE,
     pretrained: bool = True,
     seed: int = 0,
+    precision: str = "auto",
     device: str = "auto",
+    allow_stale: bool = False,
 ) -> Trained:
-    """Train, choose the epoch and threshold on dev, and evaluate on test. A finished run is not repeated."""
-    if epochs < 1 or batch_size < 2 or seed < 0:
-        raise BuildError("Training needs at least 1 epoch, a batch size of at least 2 and a seed from 0 up.")
-    protocol, store = protocol.lower(), Manifests(Path(manifests))
-    tables = _tables(store, protocol)
-    out = Path(out) if out else Path("runs") / run_name(protocol, model)
-    device = resolve_device(device)
-    settings = {
-        "model": model,
-        "pretrained": pretrained,
-        "epochs": epochs,
-        "batch_size": batch_size,
-        "seed": seed,
-    }
-    key = key_of(
-        TRAINER_VERSION, settings, [sha256_of(store.table_path(protocol, table)) for table in TABLES]
-    )
-    metrics_path, checkpoint = out / "metrics.json", out / "detector.safetensors"
-    if metrics_path.exists() and checkpoint.exists() and read_json(metrics_path).get("key") == key:
-        return Trained(out, read_json(metrics_path))
+    """Train, choose the epoch and threshold on dev, and evaluate on test.
 
-    import torch
-    from safetensors.torch import save
-
-    from uniattack_data.detectors.timm_detector import TimmDetector
-    from uniattack_data.detectors.trainer import fit, labels_of, score
-
-    torch.manual_seed(seed)
-    detector = TimmDetector(model, pretrained).to(device)
-    best, history = fit(
-        detector,
-        tables["train"],
-        tables["dev"],
+    An interrupted run goes on where it stopped, and a finished one is not repeated.
+    """
+    options = TrainOptions.checked(
+        recipe=recipe,
         epochs=epochs,
         batch_size=batch_size,
+        patience=patience,
+        pretrained=pretrained,
         seed=seed,
-        device=device,
+        precision=precision,
     )
-    scores = {table: score(detector, tables[table], device) for table in TABLES[1:]}
-    _, threshold = equal_error(labels_of(tables["dev"]), scores["dev"])
-    test = tables["test"]
-    metrics = evaluate(labels_of(test), scores["test"], [row.method for row in test], threshold)
-    for row in test:
-        if row.label:
-            metrics["per_method"][row.method] |= {"victim": row.victim, "simulated": row.simulated}
-    metrics |= settings | {
-        "controls_flagged": float((scores["controls"] >= threshold).mean()) if tables["controls"] else None,
-        "n_controls": len(tables["controls"]),
-        "protocol": protocol,
-        "best_epoch": best.epoch,
-        "history": [asdict(epoch) for epoch in history],
-        "device": device,
-        "key": key,
-    }
-    metrics_path.unlink(missing_ok=True)
-    for table, values in scores.items():
-        rows = (vars(row) | {"score": float(value)} for row, value in zip(tables[table], values, strict=True))
-        write_rows(out / f"scores_{table}.csv", SCORE_COLUMNS, rows)
-    about = {
-        "format_version": CHECKPOINT_FORMAT,
-        "model": model,
-        "threshold": threshold,
-        "crop": store.index()["crop"],
-    }
-    with atomic(checkpoint) as partial:
-        weights = {name: tensor.cpu().contiguous() for name, tensor in detector.state_dict().items()}
-        partial.write_bytes(save(weights, {"uniattack_data": json.dumps(about)}))
-    write_json(metrics_path, metrics)
-    return Trained(out, metrics)
+    store, settings = Manifests(Path(manifests)), dict(settings or {})
+    protocol = protocol_name(store, protocol)
+    tables = read_tables(store, protocol)
+    if (stale := is_stale(store)) and not allow_stale:
+        raise BuildError(
+            f"The dataset has changed since {store.root} was written: run `uad-build protocols` again, "
+            "or give --allow-stale."
+        )
+    out = Path(out) if out else Path("runs") / run_name(protocol, model, recipe, settings)
+    device = resolve_device(device)
+    files = [*(store.table_path(protocol, table) for table in TABLES), store.subjects_path]
+    hashes = [sha256_of(path) for path in files if path.exists()]
+    key = key_of(
+        TRAINER_VERSION, model, {k: str(v) for k, v in settings.items()}, options.model_dump(), hashes
+    )
+    metrics_path = out / "metrics.json"
+    if metrics_path.exists() and (out / CHECKPOINT_NAME).exists():
+        metrics = read_json(metrics_path)
+        if isinstance(metrics, dict) and metrics.get("key") == key:
+            return Trained(out, metrics)
+
+    from uniattack_data.stages.training_run import TrainingRun
+
+    run = TrainingRun(store, protocol, tables, model, configure(model, settings), options, out, key)
+    return Trained(out, run.carry_out(device, out / CHECKPOINT_NAME, [STALE_NOTE] if stale else []))
 
 
-def run_name(protocol: str, model: str) -> str:
-    return f"{protocol}-{slug(model)}"
+def run_name(
+    protocol: str, model: str, recipe: str = "plain", settings: Mapping[str, Any] | None = None
+) -> str:
+    parts = [protocol, slug(model), *([recipe] if recipe != "plain" else [])]
+    for name, value in sorted((settings or {}).items()):
+        text = f"{name}-{value}".replace("_", "-")
+        parts.append(text if slug(text) == text else f"{slug(text)}-{key_of(text)[:4]}")
+    return "-".join(parts)
 
 
-def _tables(store: Manifests, protocol: str) -> dict[Table, list[ManifestRow]]:
+def protocol_name(store: Manifests, typed: str) -> str:
+    """The written protocol that a name means, in any letter case."""
     known = store.index()["protocols"]
-    if protocol not in known:
-        raise BuildError(f"Unknown protocol '{protocol}': {store.root} has {', '.join(known)}.")
-    if "missing" in known[protocol]:
-        raise BuildError(f"Protocol {protocol} was not written: {known[protocol]['missing']}.")
+    name = typed if typed in known else next((name for name in known if name.lower() == typed.lower()), None)
+    if name is None:
+        raise BuildError(f"Unknown protocol '{typed}': {store.root} has {', '.join(known)}.")
+    if "missing" in known[name]:
+        raise BuildError(f"Protocol {name} was not written: {known[name]['missing']}.")
+    return name
+
+
+def read_tables(store: Manifests, protocol: str) -> dict[Table, list[ManifestRow]]:
     tables = {table: store.read(protocol, table) for table in TABLES}
     for split in SPLITS:
         if {row.label for row in tables[split]} != {0, 1}:

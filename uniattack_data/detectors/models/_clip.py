@@ -1,0 +1,99 @@
+"""transformers' CLIP: loading it, and running its two encoders with prompts put in."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from safetensors import SafetensorError
+from torch import Tensor
+from torch.nn import functional
+from transformers.utils.constants import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
+
+from uniattack_data.errors import BuildError
+
+# Only these are taken from a checkpoint: other keys of a configuration can name code to fetch.
+SHAPE_KEYS = (
+    *("hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads", "hidden_act"),
+    *("layer_norm_eps", "vocab_size", "max_position_embeddings", "image_size", "patch_size"),
+)
+TOWERS = ("text_config", "vision_config")
+
+
+def load_clip(name: str, pretrained: bool, texts: Sequence[str]) -> tuple[Any, dict[str, Any]]:
+    """Return the model, and a blueprint with its shape, its preprocessing and the tokens of `texts`."""
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    place = str(Path(name).expanduser()) if name.startswith("~") else name
+    try:
+        config = transformers.AutoConfig.from_pretrained(place, trust_remote_code=False)
+        if config.model_type != "clip":
+            raise BuildError(f"{name} is a {config.model_type} model, not a CLIP.")
+        tokens = transformers.AutoTokenizer.from_pretrained(place, trust_remote_code=False)(list(texts))
+        blueprint = {tower: _shape(getattr(config, tower).to_dict()) for tower in TOWERS} | {
+            "projection_dim": config.projection_dim,
+            "tokens": dict(zip(texts, tokens["input_ids"], strict=True)),
+            **_pixel_scale(place),
+        }
+        if len(set(map(tuple, tokens["input_ids"]))) < len(texts):  # transformers makes up an empty tokenizer
+            raise BuildError(f"The CLIP {name} lacks its tokenizer's files.")
+        if not pretrained:
+            return empty_clip(blueprint), blueprint
+        clip, loading = transformers.CLIPModel.from_pretrained(
+            place, dtype=torch.float32, attn_implementation="sdpa", output_loading_info=True
+        )
+    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        raise BuildError(f"The CLIP {name} could not be loaded ({cause}): give --set clip=FOLDER.") from error
+    if loading["missing_keys"]:
+        raise BuildError(f"The weights of the CLIP {name} lack {min(loading['missing_keys'])}.")
+    return clip, blueprint
+
+
+def empty_clip(blueprint: dict[str, Any]) -> Any:
+    transformers.logging.set_verbosity_error()
+    shapes = {tower: _shape(blueprint[tower]) for tower in TOWERS}
+    config = transformers.CLIPConfig(**shapes, projection_dim=blueprint["projection_dim"])
+    return transformers.AutoModel.from_config(config, attn_implementation="sdpa")
+
+
+def encode_texts(clip: Any, tokens: Tensor, ends: Tensor, context: Tensor | None = None) -> Tensor:
+    """Unit features of padded `tokens` that end at `ends`. `context` goes in after the start token."""
+    model = clip.text_model
+    words = model.embeddings.token_embedding(tokens)
+    if context is not None:
+        words = torch.cat([words[:, :1], context.expand(len(words), -1, -1), words[:, 1:]], 1)
+        ends = ends + len(context)
+    length = words.shape[1]
+    causal = words.new_full((length, length), -torch.inf).triu(1).expand(len(words), 1, -1, -1)
+    states = model.encoder(inputs_embeds=model.embeddings(inputs_embeds=words), attention_mask=causal)[0]
+    last = states.take_along_dim(ends[:, None, None], 1)[:, 0]
+    return functional.normalize(clip.text_projection(model.final_layer_norm(last)).float(), dim=-1)
+
+
+def encode_images(clip: Any, images: Tensor, prompts: Tensor | None = None) -> Tensor:
+    """Unit features of `images`. `prompts` follow the patches, and have no position."""
+    model = clip.vision_model
+    patches = model.embeddings(images)
+    if prompts is not None:
+        patches = torch.cat([patches, prompts.expand(len(patches), -1, -1)], 1)
+    states = model.encoder(inputs_embeds=model.pre_layrnorm(patches))[0]
+    return functional.normalize(clip.visual_projection(model.post_layernorm(states[:, 0])).float(), dim=-1)
+
+
+def _shape(config: dict[str, Any]) -> dict[str, Any]:
+    return {key: config[key] for key in SHAPE_KEYS if key in config}
+
+
+def _pixel_scale(place: str) -> dict[str, Any]:
+    stated = {}
+    with suppress(OSError):
+        stated, _ = transformers.ImageProcessingMixin.get_image_processor_dict(place)
+    return {
+        "mean": stated.get("image_mean", OPENAI_CLIP_MEAN),
+        "std": stated.get("image_std", OPENAI_CLIP_STD),
+    }

@@ -1,0 +1,97 @@
+"""Everything that dev and test scores say: by method, by attribute and by video."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from uniattack_data.metrics.bootstrap import intervals
+from uniattack_data.metrics.curve import Curve, equal_error
+from uniattack_data.metrics.rates import evaluate, method_rows, rates
+from uniattack_data.records import Array
+
+# Every other column of a score file is an attribute.
+COLUMNS = ("path", "label", "score", "method", "frame", "family", "subject", "sample_id")
+MOST_ATTRIBUTE_VALUES = 20
+
+
+@dataclass(frozen=True)
+class Scores:
+    labels: Array
+    values: Array
+    columns: dict[str, Array]  # text, empty where unknown
+
+    @classmethod
+    def from_rows(cls, rows: Iterable[Mapping[str, Any]]) -> "Scores":
+        rows = list(rows)
+        names = dict.fromkeys([*(name for row in rows for name in row), "method", "subject", "sample_id"])
+        return cls(
+            np.array([int(row["label"]) for row in rows]),
+            np.array([float(row["score"]) for row in rows]),
+            {
+                name: np.array([str(row.get(name, "")) for row in rows])
+                for name in names
+                if name not in ("path", "label", "score", "frame")
+            },
+        )
+
+    def __getitem__(self, rows: Array) -> "Scores":
+        columns = {name: cells[rows] for name, cells in self.columns.items()}
+        return Scores(self.labels[rows], self.values[rows], columns)
+
+    @property
+    def methods(self) -> Array:
+        return np.where(self.columns["method"] == "", "attack", self.columns["method"])
+
+    def has(self, column: str) -> bool:
+        return bool((self.columns[column] != "").all())
+
+    def curve(self) -> Curve:
+        return Curve.of(self.labels, self.values)
+
+    def by_video(self) -> "Scores":
+        """The mean score of each video. A name may recur under another method or person."""
+        keys = np.c_[self.columns["sample_id"], self.columns["subject"], self.methods, self.labels]
+        _, first, video = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+        means = np.bincount(video, self.values) / np.bincount(video)
+        return Scores(self.labels[first], means, self[first].columns)
+
+    def rates(self, threshold: float) -> dict[str, Any]:
+        return rates(self.labels, self.values, threshold) | {"intervals": self.intervals(threshold)}
+
+    def intervals(self, threshold: float, methods: Array | None = None) -> dict[str, list[float]]:
+        subjects = self.columns["subject"]
+        return (
+            intervals(self.labels, self.values, subjects, threshold, methods) if self.has("subject") else {}
+        )
+
+
+def assess(dev: Scores, test: Scores) -> dict[str, Any]:
+    """Judge test at the threshold where dev's two error rates meet."""
+    metrics = _at_dev_threshold(dev, test)
+    has_videos = dev.has("sample_id") and test.has("sample_id")
+    per_attribute, notes = {}, []
+    for name, cells in test.columns.items():
+        if name in COLUMNS:
+            continue
+        if len(values := np.unique(cells[cells != ""])) > MOST_ATTRIBUTE_VALUES:
+            notes.append(f"No rates by '{name}': it has over {MOST_ATTRIBUTE_VALUES} values.")
+        elif len(values):
+            per_attribute[name] = {str(v): test[cells == v].rates(metrics["threshold"]) for v in values}
+    if not metrics["intervals"]:
+        notes.append("No intervals: they need a subject for every test row, and at least two people.")
+    return metrics | {
+        "per_attribute": per_attribute,
+        "per_video": _at_dev_threshold(dev.by_video(), test.by_video()) if has_videos else None,
+        "dev_auc": float(dev.curve().auc()),
+        "notes": notes,
+    }
+
+
+def _at_dev_threshold(dev: Scores, test: Scores) -> dict[str, Any]:
+    _, threshold = equal_error(dev.labels, dev.values)
+    metrics = evaluate(test.labels, test.values, test.methods, threshold)
+    for method, rows in method_rows(test.labels, test.methods).items():
+        metrics["per_method"][method]["intervals"] = test[rows].intervals(threshold)
+    return metrics | {"intervals": test.intervals(threshold, test.methods)}
