@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 import torch
 from detector_helpers import SIDE, TINY, random_batch, small_clip, small_manifests
-from helpers import table
 from safetensors.torch import save_file
 
 import uniattack_data as uad
@@ -16,6 +15,7 @@ from uniattack_data.detectors.recipes import balanced_batches, paired_batches
 from uniattack_data.media.images import write_png
 from uniattack_data.metrics import plots
 from uniattack_data.stages import training_run
+from uniattack_data.tables import read_rows
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -202,11 +202,13 @@ def test_predict_gives_a_source_the_score_of_its_crops(drawn, tmp_path):
     files = [source, *(tmp_path / name for name in ("wall.png", "cut.mp4", "absent.jpg"))]
     result = uad.predict(files, run.out, out=tmp_path / "out.csv", device="cpu")
     scores = [
-        float(r["score"]) for r in table(run.out / "scores_test.csv") if r["sample_id"] == sample.sample_id
+        float(r["score"])
+        for r in read_rows(run.out / "scores_test.csv")
+        if r["sample_id"] == sample.sample_id
     ]
     assert (result.files[0].score, result.files[0].n_frames) == (pytest.approx(np.mean(scores), abs=1e-6), 2)
     assert result.files[0].threshold == run.metrics["per_video"]["threshold"]
-    assert [row["status"] for row in table(tmp_path / "out.csv")] == ["ok", "failed", "failed", "failed"]
+    assert [row["status"] for row in read_rows(tmp_path / "out.csv")] == ["ok", "failed", "failed", "failed"]
     (tmp_path / "cut.safetensors").write_bytes(weights(run)[:-9])
     with pytest.raises(uad.BuildError, match="is damaged"):
         uad.predict(source, tmp_path / "cut.safetensors")
