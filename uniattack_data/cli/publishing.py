@@ -6,10 +6,13 @@ from typing import Annotated
 import typer
 
 import uniattack_data as uad
-from uniattack_data.cli.options import Workers, app
+from uniattack_data.cli.options import DATASET, DatasetDir, Workers, app
 
 ItsDataset = Annotated[
     Path | None, typer.Option(help="The dataset's folder. [default: the one that the manifests name]")
+]
+ItsManifests = Annotated[
+    Path | None, typer.Option(help="The folder that protocols wrote. [default: the dataset's, or manifests]")
 ]
 
 
@@ -46,3 +49,66 @@ def audit(
     else:
         text.say(f"Next: {'give what the checks lack' if result.unchecked else 'train on these splits'}.")
     raise typer.Exit(not result.passed)
+
+
+@app.command()
+def report(
+    dataset: DatasetDir = DATASET,
+    out: Annotated[Path | None, typer.Option(help="The page. [default: DATASET/report.html]")] = None,
+    manifests: ItsManifests = None,
+    runs: Annotated[
+        Path | None, typer.Option(help="The detectors' results. [default: runs, beside the manifests]")
+    ] = None,
+    people: Annotated[int, typer.Option(help="Rows of the contact sheet. 0 shows no faces.")] = 6,
+    workers: Workers = None,
+) -> None:
+    """Write one HTML page that shows the build, its audit and its detectors."""
+    from uniattack_data.printing import publishing, text
+
+    result = uad.report(dataset, out, manifests=manifests, runs=runs, people=people, workers=workers)
+    publishing.reported(result)
+    text.say("Next: open it in a browser; `uad-build export` packs the build for others.")
+
+
+@app.command()
+def export(
+    format: Annotated[str, typer.Option(help="huggingface, or challenge (CVPR 2024).")] = "huggingface",
+    out: Annotated[Path | None, typer.Option(help="Where it goes. [default: export/FORMAT]")] = None,
+    manifests: ItsManifests = None,
+    dataset: ItsDataset = None,
+    protocols: Annotated[
+        list[str] | None,
+        typer.Option("--protocol", help="A name, or all. Repeatable. [default: the first; challenge: all]"),
+    ] = None,
+    runs: Annotated[
+        list[Path] | None, typer.Option(help="A run, or a folder of runs, for the score file. Repeatable.")
+    ] = None,
+    attributes: Annotated[
+        list[str] | None, typer.Option("--attribute", help="A subjects' attribute to include. Repeatable.")
+    ] = None,
+    name: Annotated[str, typer.Option(help="The title of the dataset card.")] = "face-attacks",
+    licence: Annotated[str, typer.Option("--license", help="Such as cc-by-nc-4.0.")] = "",
+    creator: Annotated[str, typer.Option(help="Who made the dataset.")] = "",
+    url: Annotated[str, typer.Option(help="Where it will be published.")] = "",
+) -> None:
+    """Write a Hugging Face imagefolder, or the challenge's layout and score file."""
+    from uniattack_data.printing import publishing, text
+
+    result = uad.export(
+        format,
+        out,
+        manifests=manifests,
+        dataset=dataset,
+        protocols=protocols or (),
+        runs=runs or (),
+        attributes=attributes or (),
+        name=name,
+        licence=licence,
+        creator=creator,
+        url=url,
+    )
+    publishing.exported(result)
+    if result.format == "challenge":
+        text.say("Next: hand out phase1 and phase2, and keep answers to yourself.")
+    else:
+        text.say(f"Next: read its README.md, then datasets.load_dataset({str(result.out)!r}).")

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 from uniattack_data.errors import SHOWN_NAMES
 from uniattack_data.printing.text import say, table
 from uniattack_data.records import SPLITS
-from uniattack_data.stages.audit.results import CHECKS
+from uniattack_data.stages.audit.results import CHECKS, LEVELS
 
 if TYPE_CHECKING:
     from uniattack_data.stages.audit import Audit
+    from uniattack_data.stages.export import Exported
+    from uniattack_data.stages.report import Report
 
-LEVELS = {"failed": "Failed", "expected": "Expected by the protocol", "review": "To review"}
 
 
 def audited(result: Audit) -> None:
@@ -38,6 +39,20 @@ def audited(result: Audit) -> None:
     for note in result.notes:
         say(note)
     say(result.verdict)
+
+
+def reported(result: Report) -> None:
+    say(f"Wrote {result.path}. Detector runs in it: {result.runs}.")
+    for note in result.notes:
+        say(note)
+    say(result.audit.verdict if result.audit else "Nothing was audited, as no protocol has been written.")
+
+
+def exported(result: Exported) -> None:
+    say(f"Exported to {result.out}, in the {result.format} format.")
+    table(["pictures", *SPLITS], ([name, *map(_count, n.values())] for name, n in result.counts.items()))
+    for note in result.notes:
+        say(note)
 
 
 def _count(number: int | None) -> str:

@@ -12,9 +12,7 @@ from uniattack_data.stages.corpus import Corpus, dataset_of
 def written_manifests(store: Dataset) -> list[Manifests]:
     settings = store.settings()
     folders = (Manifests(resolved(folder, store.root)) for folder in settings.manifests)
-    return [
-        m for m in folders if m.index_path.is_file() and m.index().get("dataset_id") == settings.dataset_id
-    ]
+    return [manifests for manifests in folders if manifests.belongs_to(settings.dataset_id)]
 
 
 def manifests_of(store: Dataset) -> Manifests:

@@ -1,5 +1,6 @@
 """Checking manifests, ours or anyone's lists, for leaks, shortcuts and holes."""
 
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from uniattack_data.stages.audit.build import read_build
 from uniattack_data.stages.audit.entries import Listing
 from uniattack_data.stages.audit.lists import read_lists
 from uniattack_data.stages.audit.memo import Memo
-from uniattack_data.stages.audit.results import CHECKS, Audit, Counts, Finding
+from uniattack_data.stages.audit.results import CHECKS, LEVELS, Audit, Counts, Finding
 from uniattack_data.stages.audit.rows import check_rows
 from uniattack_data.stages.publication import corpus_of, manifests_of
 
@@ -56,7 +57,8 @@ def audit(
     else:
         listing = read_lists(path, Path(root) if root else None, identity, result.notes)
     for name, tables in listing.protocols.items():
-        result.protocols[name] = Counts({split: len(table) for split, table in tables.items()})
+        families = {split: dict(Counter(e.family for e in table)) for split, table in tables.items()}
+        result.protocols[name] = Counts({split: len(table) for split, table in tables.items()}, families)
     check_rows(listing, result)
     if listing.root is None:
         result.omit("None of the listed files was found: --root says where the paths start.", *NEEDS_PICTURES)
@@ -105,4 +107,4 @@ def _excused(finding: Finding, listing: Listing) -> Finding:
 
 
 def _urgency(finding: Finding) -> tuple[int, int]:
-    return ("failed", "expected", "review").index(finding.level), [*CHECKS].index(finding.check)
+    return [*LEVELS].index(finding.level), [*CHECKS].index(finding.check)

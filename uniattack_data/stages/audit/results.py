@@ -11,6 +11,7 @@ EXAMPLES = 20
 Level = Literal["failed", "expected", "review"]
 Conclusion = Literal["shortcut", "chance", "inconclusive"]
 
+LEVELS = {"failed": "Failed", "expected": "Expected by the protocol", "review": "To review"}
 CHECKS = {
     "shared_subjects": "People shared between splits",
     "duplicate_rows": "Duplicate rows",
@@ -68,7 +69,8 @@ class Probe:
 class Counts:
     """One protocol. A count is None where it could not be made."""
 
-    rows: dict[str, int]
+    rows: dict[str, int]  # by split
+    families: dict[str, dict[str, int]]  # rows by split and family
     shared_subjects: int | None = None  # in both train and test
     shared_between: dict[str, int] = field(default_factory=dict)
     duplicate_rows: int = 0

@@ -1,0 +1,44 @@
+"""What the dataset card and the Croissant metadata both say."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from uniattack_data.records import Split
+
+FOLDER_OF: dict[Split, str] = {"train": "train", "dev": "validation", "test": "test"}
+
+
+class Column(NamedTuple):
+    kind: type
+    meaning: str
+
+
+COLUMNS = {
+    "label": Column(int, "0 for a live face, 1 for an attack."),
+    "family": Column(str, "live, physical, deepfake or adversarial."),
+    "method": Column(str, "The attack's method."),
+    "subject": Column(str, "Whose video it is."),
+    "donor_subject": Column(str, "Who else went into it, if anybody."),
+    "sample_id": Column(str, "The clip that the frame is from."),
+    "frame": Column(int, "The frame's index in the source video."),
+    "victim": Column(str, "The model that an adversarial frame fools."),
+    "simulated": Column(bool, "Whether it is a rendered print or replay, and not a filmed one."),
+    "imported": Column(bool, "Whether it is another corpus's fake, whose label was not checked."),
+}
+RESERVED = (*COLUMNS, "image", "file_name", "path", "split")
+
+
+@dataclass(frozen=True)
+class Description:
+    name: str
+    licence: str
+    creator: str
+    url: str
+    crop: dict[str, Any]
+
+    @property
+    def summary(self) -> str:
+        return (
+            f"Face crops of {self.crop['size']}x{self.crop['size']} pixels, of live people and of attacks on them, "
+            "for training and judging attack detectors. Label 0 is live and 1 is an attack."
+        )

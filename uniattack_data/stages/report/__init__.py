@@ -1,0 +1,94 @@
+"""One page that shows a whole build, and needs no other file."""
+
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+from uniattack_data.dataset import Dataset
+from uniattack_data.errors import BuildError
+from uniattack_data.files import atomic
+from uniattack_data.manifests import Manifests
+from uniattack_data.records import FAMILIES, SPLITS
+from uniattack_data.stages.audit import Audit, audit
+from uniattack_data.stages.audit.results import CHECKS, LEVELS
+from uniattack_data.stages.contact_sheet import lay_out, remark
+from uniattack_data.stages.corpus import Corpus
+from uniattack_data.stages.publication import corpus_of, manifests_of, people_gone, written_manifests
+from uniattack_data.stages.report import figures
+from uniattack_data.stages.report.detectors import Detectors, read_runs
+from uniattack_data.stages.report.pictures import GAINS, tiles_of
+from uniattack_data.stages.templates import render
+
+SIGNATURE = b'<meta name="generator" content="uniattack_data'
+MOST_PEOPLE = 100
+
+
+@dataclass(frozen=True)
+class Report:
+    path: Path
+    audit: Audit | None  # None while there are no protocols
+    runs: int
+    notes: list[str]
+
+
+def report(
+    dataset: Path | str = "dataset",
+    out: Path | str | None = None,
+    *,
+    manifests: Path | str | None = None,
+    runs: Path | str | None = None,
+    people: int = 6,
+    audited: Audit | None = None,
+    caption: str = "",
+    workers: int | None = None,
+) -> Report:
+    """Write DATASET/report.html, with the faces of `people` subjects.
+
+    The manifests are the dataset's own, and `runs` is the folder of that name beside them, unless given.
+    They are audited here, unless `audited` is their audit already.
+    """
+    if not 0 <= people <= MOST_PEOPLE:
+        raise BuildError(f"--people must be from 0 to {MOST_PEOPLE}.")
+    if runs and not Path(runs).is_dir():
+        raise BuildError(f"--runs {runs} is not a folder.")
+    store = Dataset(dataset)
+    store.settings()
+    path = Path(out) if out else Path(dataset) / store.report.name
+    if path.is_dir() or (path.exists() and SIGNATURE not in path.read_bytes()):
+        raise BuildError(f"{path} exists and is not a report: choose another --out.")
+    source = Manifests(Path(manifests)) if manifests else manifests_of(store) if written_manifests(store) else None
+    with store.locked():  # nobody withdraws between reading the faces and writing the page
+        corpus = (source and corpus_of(source, dataset)) or Corpus(store)
+        protocols = source.index()["protocols"] if source else {}
+        notes: list[str] = []
+        detectors = Detectors()
+        if source and any("missing" not in about for about in protocols.values()):
+            audited = audited or audit(source.root, dataset, workers=workers)
+            detectors = read_runs(Path(runs) if runs else source.root.parent / "runs", source, notes)
+        samples = corpus.complete(store.samples())
+        columns, rows = lay_out(samples, people)
+        failed = figures.failures(corpus, samples, people_gone(corpus))
+        page = render(
+            "report.html",
+            name=store.root.name,
+            caption=caption,
+            release=version("uniattack-data"),
+            settings=corpus.settings,
+            people=figures.people_by_split(corpus),
+            videos=len(corpus.videos),
+            columns=[(column.method, remark(column)) for column in columns],
+            sheet=list(zip(rows, tiles_of(rows), strict=True)),
+            methods=figures.method_figures(corpus, samples),
+            holes=figures.lacking(samples),
+            failures=failed,
+            reasons=figures.commonest_reasons(failed),
+            protocols=protocols,
+            audit=audited,
+            detectors=detectors,
+            notes=notes,
+            **{"CHECKS": CHECKS, "LEVELS": LEVELS, "FAMILIES": FAMILIES, "SPLITS": SPLITS, "GAINS": GAINS},
+            MOST_ROWS=figures.MOST_ROWS,
+        )
+        with atomic(path) as partial:
+            partial.write_text(page, encoding="utf-8")
+    return Report(path, audited, len(detectors.runs), notes)

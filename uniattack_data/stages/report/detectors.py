@@ -1,0 +1,97 @@
+"""The finished runs of train-detector on a build's manifests."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from uniattack_data.errors import BuildError
+from uniattack_data.files import resolved
+from uniattack_data.manifests import Manifests
+from uniattack_data.stages.report.pictures import embedded
+from uniattack_data.tables import read_rows
+
+
+class Rates(BaseModel):
+    acer: float
+    apcer: float
+    bpcer: float
+    acc: float
+    auc: float
+    eer: float
+    intervals: dict[str, tuple[float, float] | None] | None = None
+    seen: bool | None = None
+    simulated: bool = False
+    victim: str = ""
+    clue: str = ""
+
+
+class Metrics(Rates):
+    protocol: str
+    model: str
+    apcer_worst: float
+    per_method: dict[str, Rates]
+    controls_flagged: float | None = None
+    notes: list[str] = []
+
+
+class Comparison(BaseModel):
+    columns: list[str]
+    rows: list[list[str]]
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Run:
+    name: str
+    metrics: Metrics
+    plots: dict[str, str]
+    outdated: bool
+
+
+@dataclass
+class Detectors:
+    runs: list[Run] = field(default_factory=list)
+    comparison: Comparison | None = None
+    plots: dict[str, str] = field(default_factory=dict)
+
+
+def read_runs(folder: Path, manifests: Manifests, notes: list[str]) -> Detectors:
+    found = [*folder.glob("metrics.json")] or sorted(folder.glob("*/metrics.json"))
+    results = Detectors()
+    for path in found:
+        try:
+            results.runs.append(_run(path.parent, manifests))
+        except BuildError as error:
+            notes.append(f"The run {path.parent.name} is left out: {error}")
+    if len(results.runs) == len(found) > 1 and (folder / "comparison.json").exists():
+        try:
+            results.comparison, results.plots = _read(Comparison, folder / "comparison.json"), _plots(folder)
+        except BuildError as error:
+            notes.append(f"The comparison is left out: {error}")
+    return results
+
+
+def _run(folder: Path, manifests: Manifests) -> Run:
+    metrics: Metrics = _read(Metrics, folder / "metrics.json")
+    scored = _paths(folder / "scores_test.csv")
+    if not any(path.is_relative_to(manifests.root) for path in scored):
+        raise BuildError("it has no test scores on these manifests.")
+    return Run(folder.name, metrics, _plots(folder), scored != _paths(manifests.table_path(metrics.protocol, "test")))
+
+
+def _paths(table: Path) -> set[Path]:
+    folder = table.parent.resolve()
+    return {resolved(row.get("path", ""), folder) for row in (read_rows(table) if table.exists() else [])}
+
+
+def _read(kind: type[BaseModel], path: Path) -> Any:
+    try:
+        return kind.model_validate_json(path.read_bytes())
+    except ValidationError as error:
+        raise BuildError(f"its {path.name} is damaged.") from error
+
+
+def _plots(folder: Path) -> dict[str, str]:
+    return {path.stem: embedded(path.read_bytes(), "png") for path in sorted(folder.glob("plots/*.png"))}

@@ -1,0 +1,95 @@
+"""The report's tables about the dataset and its protocols."""
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from statistics import fmean
+
+from uniattack_data.records import COPIED, LIVE, SPLITS, Sample, Split
+from uniattack_data.stages.contact_sheet import column_order, remark
+from uniattack_data.stages.corpus import Corpus
+
+MOST_ROWS = 200
+MEANS = ("psnr", "ssim", "cosine_donor", "cosine_owner")
+
+
+@dataclass(frozen=True)
+class MethodFigures:
+    name: str
+    family: str
+    remark: str
+    owed: bool  # whether every subject should have it
+    people: Counter[Split]  # those who have it
+    ok: int
+    failed: int
+    verified: float | None  # of the frames with a face; None if unchecked
+    measures: dict[str, float | None]
+
+
+@dataclass(frozen=True)
+class Failure:
+    subject: str
+    what: str
+    reason: str
+
+
+def method_figures(corpus: Corpus, samples: list[Sample]) -> list[MethodFigures]:
+    by_method: dict[tuple[str, bool], list[Sample]] = defaultdict(list)
+    for sample in sorted(samples, key=column_order):
+        by_method[sample.method, sample.imported].append(sample)
+    return [_figures(corpus, own) for own in by_method.values()]
+
+
+def _figures(corpus: Corpus, samples: list[Sample]) -> MethodFigures:
+    ok = [sample for sample in samples if sample.status == "ok"]
+    first, faces = (ok or samples)[0], sum(s.n_faces for s in samples if s.checked)
+    values = {name: [v for s in ok if (v := getattr(s, name)) is not None] for name in (*MEANS, "linf")}
+    return MethodFigures(
+        name=first.method,
+        family=first.family,
+        remark=", ".join(filter(None, [remark(first), "unchecked" * any(not s.checked for s in ok)])),
+        owed=first.method == LIVE or not (first.imported or first.method in COPIED),
+        people=Counter(corpus.subjects[name].split for name in {s.subject for s in ok}),
+        ok=len(ok),
+        failed=len(samples) - len(ok),
+        verified=sum(s.n_verified for s in samples if s.checked) / faces if faces else None,
+        measures={name: fmean(values[name]) if values[name] else None for name in MEANS}
+        | {"linf": max(values["linf"], default=None)},
+    )
+
+
+def people_by_split(corpus: Corpus) -> dict[Split, int]:
+    sizes = Counter(subject.split for subject in corpus.subjects.values())
+    return {split: sizes[split] for split in SPLITS}
+
+
+def lacking(samples: list[Sample]) -> dict[str, list[str]]:
+    """For each person with a hole, the methods of which they have only failed samples."""
+    having = {(s.subject, s.method) for s in samples if s.status == "ok"}
+    holes = defaultdict(list)
+    for subject, method in sorted({(s.subject, s.method) for s in samples} - having):
+        holes[subject].append(method)
+    return holes
+
+
+def failures(corpus: Corpus, samples: list[Sample], gone: set[str]) -> list[Failure]:
+    """Failed videos, then the samples that failed for a reason of their own."""
+    unusable = {name: video for name, video in corpus.videos.items() if video.status == "failed"}
+    failed = [Failure(video.subject, video.name, video.reason) for video in unusable.values()]
+    failed += [
+        Failure(s.subject, f"{s.method} of {video.name}" if video else s.method, s.reason)
+        for s in samples
+        if s.status == "failed" and s.video_id not in unusable
+        for video in [corpus.videos.get(s.video_id)]
+    ]
+    return [Failure(f.subject, f.what, _without(f.reason, gone)) for f in failed]
+
+
+def commonest_reasons(failed: list[Failure]) -> list[tuple[str, int]]:
+    return Counter(re.sub(r"\b\d+ of \d+\b", "N of M", f.reason) for f in failed).most_common(10)
+
+
+def _without(reason: str, gone: set[str]) -> str:
+    """A reason may quote a file of somebody who has since withdrawn."""
+    named = any(name in reason and re.search(rf"(?<!\w){re.escape(name)}[/_]", reason) for name in gone)
+    return "The reason concerns somebody who has withdrawn." if named else reason

@@ -1,0 +1,50 @@
+"""The report's pictures, each as an address that holds its own bytes."""
+
+import base64
+from contextlib import suppress
+from dataclasses import dataclass
+
+import cv2
+
+from uniattack_data.errors import BuildError
+from uniattack_data.progress import progress
+from uniattack_data.records import Image, Sample
+from uniattack_data.stages.contact_sheet import SheetRow, change_of, face_of
+
+GAINS = {"deepfake": 4, "adversarial": 16}
+
+
+@dataclass
+class Tile:
+    face: str = ""  # empty where there is no sample, or it cannot be read
+    change: str = ""
+
+
+def embedded(data: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
+
+
+def tiles_of(rows: list[SheetRow]) -> list[list[Tile]]:
+    """Each row's samples, and last its donor."""
+    tiles = []
+    with progress("Drawing the contact sheet", len(rows)) as advance:
+        for row in rows:
+            tiles.append([_tile(sample, row.live) for sample in (*row.samples, row.donor)])
+            advance(1)
+    return tiles
+
+
+def _tile(sample: Sample | None, live: Sample | None) -> Tile:
+    tile = Tile()
+    if sample:
+        with suppress(BuildError):  # the audit names the file
+            tile.face = _jpeg(face_of(sample))
+            if live and sample.family in GAINS:
+                change = change_of(sample, live, GAINS[sample.family])
+                tile.change = "" if change is None else _jpeg(change)
+    return tile
+
+
+def _jpeg(image: Image) -> str:
+    options = [cv2.IMWRITE_JPEG_QUALITY, 92, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
+    return embedded(cv2.imencode(".jpg", image[..., ::-1], options)[1].tobytes(), "jpeg")
