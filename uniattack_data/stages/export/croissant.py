@@ -4,12 +4,13 @@ import hashlib
 import json
 from datetime import date
 from typing import Any
+from urllib.parse import quote
 
-from uniattack_data.files import slug
 from uniattack_data.stages.export.description import FOLDER_OF, Column, Description
 from uniattack_data.stages.export.folder import Files
 
 RECORDS = "records.json"
+AS_TEXT = {"transform": {"regex": "^(.*)$"}}  # without it, mlcroissant joins path objects to text, and none match
 TYPES = {str: "sc:Text", int: "sc:Integer", bool: "sc:Boolean"}
 TERMS = (
     *("arrayShape", "citeAs", "column", "containedIn", "equivalentProperty", "extract", "field", "fileObject"),
@@ -36,7 +37,7 @@ Node = dict[str, Any]
 
 
 def describe(about: Description, homes: dict[str, str], columns: dict[str, Column], files: Files) -> Node:
-    """One record set for each protocol, named after it, which joins its records to its pictures."""
+    """The record set that is named after a protocol joins its pictures to their rows."""
     given = {
         "license": about.licence,
         "url": about.url,
@@ -52,7 +53,7 @@ def describe(about: Description, homes: dict[str, str], columns: dict[str, Colum
         **{name: value for name, value in given.items() if value},
         "rai:personalSensitiveInformation": "The pictures show people's faces, which are biometric data.",
         "distribution": [node for name, home in homes.items() for node in _files(name, home, files)],
-        "recordSet": [_records(name, columns) for name in homes],
+        "recordSet": [node for name in homes for node in _record_sets(name, columns)],
     }
 
 
@@ -67,24 +68,37 @@ def _files(protocol: str, home: str, files: Files) -> list[Node]:
     ]
 
 
-def _records(protocol: str, columns: dict[str, Column]) -> Node:
-    def field(name: str, meaning: str, kind: str, source: Node) -> Node:
-        node = _node("Field", f"{protocol}/{name if name.isidentifier() else slug(name)}")
-        return node | {"description": meaning, "dataType": kind, "source": source}
-
-    def listed(name: str) -> Node:
-        return {"fileObject": {"@id": f"{protocol}-records"}, "extract": {"jsonPath": f"$[*].{json.dumps(name)}"}}
+def _record_sets(protocol: str, columns: dict[str, Column]) -> list[Node]:
+    """The pictures refer to the rows: mlcroissant cannot follow a reference the other way."""
+    rows = f"{protocol}-rows"
+    path = Column(str, "The picture's file.")
+    columns = {"path": path, "split": Column(str, "train, validation or test.")} | columns
 
     def picture(part: str) -> Node:
         return {"fileSet": {"@id": f"{protocol}-pictures"}, "extract": {"fileProperty": part}}
 
-    fields = [
-        field("path", "The picture's file.", "sc:Text", listed("path")) | {"references": picture("fullpath")},
-        field("image", "The face crop.", "sc:ImageObject", picture("content")),
-        field("split", "train, validation or test.", "sc:Text", listed("split")),
-        *(field(name, column.meaning, TYPES[column.kind], listed(name)) for name, column in columns.items()),
+    def cell(name: str) -> Node:
+        return {"fileObject": {"@id": f"{protocol}-records"}, "extract": {"jsonPath": f"$[*].{json.dumps(name)}"}}
+
+    def row(name: str) -> Node:
+        return {"field": {"@id": f"{rows}/{quote(name)}"}}
+
+    joined = [
+        _field(protocol, "path", path.meaning, "sc:Text", picture("fullpath") | AS_TEXT) | {"references": row("path")},
+        _field(protocol, "image", "The face crop.", "sc:ImageObject", picture("content")),
+        *(_field(protocol, n, c.meaning, TYPES[c.kind], row(n)) for n, c in columns.items() if n != "path"),
     ]
-    return _node("RecordSet", protocol) | {"key": {"@id": f"{protocol}/path"}, "field": fields}
+    listed = [_field(rows, n, c.meaning, TYPES[c.kind], cell(n)) for n, c in columns.items()]
+    return [_record_set(protocol, joined), _record_set(rows, listed)]
+
+
+def _record_set(name: str, fields: list[Node]) -> Node:
+    return _node("RecordSet", name) | {"key": {"@id": f"{name}/path"}, "field": fields}
+
+
+def _field(record_set: str, name: str, meaning: str, kind: str, source: Node) -> Node:
+    node = _node("Field", f"{record_set}/{quote(name)}")
+    return node | {"description": meaning, "dataType": kind, "source": source}
 
 
 def _node(kind: str, name: str) -> Node:

@@ -61,10 +61,10 @@ def _card(protocols: list[Selected], about: Description, homes: dict[str, str], 
                 "config_name": name,
                 "default": name == protocols[0].name,
                 "data_files": [{"split": split, "path": f"{home}{split}/*"} for split in FOLDER_OF.values()],
+                "features": features(),
             }
             for name, home in homes.items()
         ],
-        "dataset_info": [{"config_name": name, "features": features()} for name in homes],
     }
     rows = [row for protocol in protocols for table in protocol.splits.values() for row in table.values()]
     kinds = {(FAMILIES.index(r.family), r.method, r.family, r.simulated, r.imported, r.victim) for r in rows}

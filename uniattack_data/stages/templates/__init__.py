@@ -7,7 +7,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoescape
 
 
-def render(name: str, **values: Any) -> str:
+def render(template: str, /, **values: Any) -> str:
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent),
         autoescape=select_autoescape(),
@@ -17,7 +17,7 @@ def render(name: str, **values: Any) -> str:
         keep_trailing_newline=True,
     )
     environment.filters |= {"markdown": _as_markdown, "number": "{:,}".format, "percent": _percent}
-    return environment.get_template(name).render(values)
+    return environment.get_template(template).render(values)
 
 
 def _as_markdown(text: str) -> str:
