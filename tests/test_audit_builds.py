@@ -65,7 +65,11 @@ def test_faults_in_the_tables_are_named_unless_the_protocol_declares_them(own):
     result = audit(own)
     assert failed(result)["shared_subjects"] == [f"{train['subject']} (subject in train, donor in test)"]
     assert failed(result)["holes"] == [f"{test['subject']} lacks fgtm."]
-    assert [(c.shared_subjects, c.duplicate_rows) for c in result.protocols.values()] == [(1, 1), (0, 0), (0, 0)]
+    assert [(c.shared_subjects, c.duplicate_rows) for c in result.protocols.values()] == [
+        (1, 1),
+        (0, 0),
+        (0, 0),
+    ]
     assert uad.audit(own.manifests / "p2.2").passed
     index = Manifests(own.manifests).index()
     index["protocols"]["p1"]["expected"] = ["shared_subjects", "holes"]

@@ -87,7 +87,9 @@ SAVED = {
     "windows": lambda lines: b"\xef\xbb\xbf" + "\r\n\r\n".join(lines).replace("/", "\\").encode(),
     "tabs": lambda lines: "\n".join(lines).replace(" ", "\t").encode(),
     "label first": lambda lines: "\n".join(",".join(line.split()[::-1]) for line in lines).encode(),
-    "table": lambda lines: "\n".join(["My list", "Path;LABEL", *(x.replace(" ", ";") for x in lines)]).encode(),
+    "table": lambda lines: "\n".join(
+        ["My list", "Path;LABEL", *(x.replace(" ", ";") for x in lines)]
+    ).encode(),
 }
 
 
@@ -125,7 +127,9 @@ def test_lists_with_pictures_show_one_method_encoded_otherwise(tmp_path):
     (tmp_path / "s0/swap.jpg").write_bytes((tmp_path / "s0/swap.jpg").read_bytes()[:-200])
     (tmp_path / "s11/live.jpg").write_bytes((tmp_path / "s1/live.jpg").read_bytes() + b"tag")
     (tmp_path / "lists").mkdir()
-    found = failed(uad.audit(write_lists(tmp_path / "lists", train=lines[:18], test=lines[18:]), identity=IDENTITY))
+    found = failed(
+        uad.audit(write_lists(tmp_path / "lists", train=lines[:18], test=lines[18:]), identity=IDENTITY)
+    )
     assert [case.split(":")[0] for case in found["format_shortcut"]] == ["noise"]
     assert found["files"] == ["s0/swap.jpg cannot be read"]
     assert found["duplicate_pictures"] == ["s11/live.jpg (test) repeats s1/live.jpg (train)"]

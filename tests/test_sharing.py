@@ -72,7 +72,11 @@ def test_the_report_works_alone_in_a_browser_and_names_stay_text(named, tmp_path
     options = webdriver.ChromeOptions()
     options.binary_location = CHROMIUM
     as_root = hasattr(os, "geteuid") and os.geteuid() == 0
-    for flag in (*BROWSER_FLAGS.split(), f"--user-data-dir={tmp_path / 'profile'}", *["--no-sandbox"] * as_root):
+    for flag in (
+        *BROWSER_FLAGS.split(),
+        f"--user-data-dir={tmp_path / 'profile'}",
+        *["--no-sandbox"] * as_root,
+    ):
         options.add_argument(flag)
     with webdriver.Chrome(options, webdriver.ChromeService(DRIVER)) as browser:
         browser.get(page.as_uri())
@@ -122,14 +126,19 @@ def test_datasets_and_mlcroissant_read_the_export(named, tmp_path, monkeypatch, 
 
     monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
     out, protocol = tmp_path / "out", "p2.2" if protocols else "p1"
-    uad.export(out=out, dataset=named.store.root, protocols=protocols, attributes=["age group"], name="a: <b>")
+    uad.export(
+        out=out, dataset=named.store.root, protocols=protocols, attributes=["age_group"], name="a: <b>"
+    )
     loaded = datasets.load_dataset(str(out), protocol, cache_dir=str(tmp_path / "cache"))
     records = [
-        {key.partition("/")[2]: cell.decode() if isinstance(cell, bytes) else cell for key, cell in row.items()}
+        {
+            key.partition("/")[2]: cell.decode() if isinstance(cell, bytes) else cell
+            for key, cell in row.items()
+        }
         for row in mlcroissant.Dataset(out / "croissant.json").records(protocol)
     ]
     assert loaded["test"].features["label"].names == ["live", "attack"]
-    assert set(loaded["test"]["age group"]) == {"group test"}
+    assert set(loaded["test"]["age_group"]) == {"group test"}
     for split, folder in FOLDERS.items():
         for rows in (loaded[folder], [row for row in records if row["split"] == folder]):
             read = sorted((r["subject"], r["donor_subject"], r["label"], r["image"].tobytes()) for r in rows)

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from uniattack_data.stages.report import Report
 
 
-
 def audited(result: Audit) -> None:
     rows = [
         [name, *(_count(n) for n in (*map(c.rows.get, SPLITS), c.shared_subjects, c.duplicate_rows, c.holes))]

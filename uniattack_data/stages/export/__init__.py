@@ -51,10 +51,16 @@ def export(
         raise BuildError(f"Unknown format '{format}': use {HUGGINGFACE} or {CHALLENGE}.")
     if runs if kind == HUGGINGFACE else attributes:
         raise BuildError(f"--runs goes with the {CHALLENGE} format, and --attribute with {HUGGINGFACE}.")
-    source = manifests_of(Dataset(dataset)) if dataset and not manifests else Manifests(Path(manifests or "manifests"))
+    source = (
+        manifests_of(Dataset(dataset))
+        if dataset and not manifests
+        else Manifests(Path(manifests or "manifests"))
+    )
     corpus = corpus_of(source, dataset)
     if corpus is None:
-        raise BuildError(f"The dataset of {source.root} was not found, and says who may be shown: give --dataset.")
+        raise BuildError(
+            f"The dataset of {source.root} was not found, and says who may be shown: give --dataset."
+        )
     out = Path(out) if out else Path("export") / kind
     if any(out.resolve().is_relative_to(own) for own in (source.root, corpus.dataset.root / "samples")):
         raise BuildError(f"{out} lies among the build's own files: choose another --out.")
@@ -68,7 +74,9 @@ def export(
             files = imagefolder_files(selected, about, _attributes(corpus, attributes))
             flags = {"--license": licence, "--creator": creator, "--url": url}
             if blank := [flag for flag, value in flags.items() if not value]:
-                notes.append(f"Before publishing, export again with {', '.join(blank)}, which Croissant asks for.")
+                notes.append(
+                    f"Before publishing, export again with {', '.join(blank)}, which Croissant asks for."
+                )
         write_export(out, files)
     if withdrawn := sum(protocol.withdrawn for protocol in selected):
         notes.append(f"Rows left out, as their people have withdrawn or left: {withdrawn:,}.")
@@ -82,7 +90,11 @@ def _attributes(corpus: Corpus, asked: Sequence[str]) -> dict[str, dict[str, str
     known = {name for subject in corpus.subjects.values() for name in subject.attributes}
     names = [name if name in known else name.lower() for name in asked]
     if unknown := set(names) - known:
-        raise BuildError(f"No subject has the attribute {some_of(unknown)}; there are: {some_of(known) or 'none'}.")
+        raise BuildError(
+            f"No subject has the attribute {some_of(unknown)}; there are: {some_of(known) or 'none'}."
+        )
     if taken := [name for name in names if name in RESERVED or name.endswith(("_file_name", "_file_names"))]:
-        raise BuildError(f"The export has its own use for a column named {some_of(taken)}: rename the attribute.")
+        raise BuildError(
+            f"The export has its own use for a column named {some_of(taken)}: rename the attribute."
+        )
     return {name: {s.subject: s.attributes.get(name, "") for s in corpus.subjects.values()} for name in names}

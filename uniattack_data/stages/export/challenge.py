@@ -34,7 +34,9 @@ def challenge_files(protocols: list[Selected], runs: Sequence[Path]) -> Files:
             files[f"{'answers' if split == 'test' else phase}/{protocol.name}/{split}_label.txt"] = labelled
             if split != "train":
                 files[f"{phase}/{protocol.name}/{split}.txt"] = _text(rows)
-            key += [line_of((path, *(getattr(row, c) for c in KEY_COLUMNS)), Path()) for path, row in rows.items()]
+            key += [
+                line_of((path, *(getattr(row, c) for c in KEY_COLUMNS)), Path()) for path, row in rows.items()
+            ]
     files["answers/key.csv"] = "".join(key).encode()
     if runs:
         scores = _score_file(protocols, runs)
@@ -64,7 +66,9 @@ def _score_file(protocols: list[Selected], folders: Sequence[Path]) -> bytes:
         if not own:
             raise BuildError(f"No run is of {protocol.name}: train on it, or choose with --protocol.")
         if len(own) > 1:
-            raise BuildError(f"Several runs are of {protocol.name} ({some_of(map(str, own))}): give --runs one.")
+            raise BuildError(
+                f"Several runs are of {protocol.name} ({some_of(map(str, own))}): give --runs one."
+            )
         for split in SPLITS[1:]:
             scores = _scores(own[0] / f"scores_{split}.csv")
             rows = _named(protocol, split)

@@ -10,10 +10,21 @@ from uniattack_data.stages.export.description import FOLDER_OF, Column, Descript
 from uniattack_data.stages.export.folder import Files
 
 RECORDS = "records.json"
-AS_TEXT = {"transform": {"regex": "^(.*)$"}}  # without it, mlcroissant joins path objects to text, and none match
+AS_TEXT = {
+    "transform": {"regex": "^(.*)$"}
+}  # without it, mlcroissant joins path objects to text, and none match
 TYPES = {str: "sc:Text", int: "sc:Integer", bool: "sc:Boolean"}
 TERMS = (
-    *("arrayShape", "citeAs", "column", "containedIn", "equivalentProperty", "extract", "field", "fileObject"),
+    *(
+        "arrayShape",
+        "citeAs",
+        "column",
+        "containedIn",
+        "equivalentProperty",
+        "extract",
+        "field",
+        "fileObject",
+    ),
     *("fileProperty", "fileSet", "format", "includes", "isArray", "isLiveDataset", "jsonPath", "key", "md5"),
     *("parentField", "path", "recordSet", "references", "regex", "repeated", "replace", "samplingRate"),
     *("separator", "source", "subField", "transform"),
@@ -78,13 +89,17 @@ def _record_sets(protocol: str, columns: dict[str, Column]) -> list[Node]:
         return {"fileSet": {"@id": f"{protocol}-pictures"}, "extract": {"fileProperty": part}}
 
     def cell(name: str) -> Node:
-        return {"fileObject": {"@id": f"{protocol}-records"}, "extract": {"jsonPath": f"$[*].{json.dumps(name)}"}}
+        return {
+            "fileObject": {"@id": f"{protocol}-records"},
+            "extract": {"jsonPath": f"$[*].{json.dumps(name)}"},
+        }
 
     def row(name: str) -> Node:
         return {"field": {"@id": f"{rows}/{quote(name)}"}}
 
     joined = [
-        _field(protocol, "path", path.meaning, "sc:Text", picture("fullpath") | AS_TEXT) | {"references": row("path")},
+        _field(protocol, "path", path.meaning, "sc:Text", picture("fullpath") | AS_TEXT)
+        | {"references": row("path")},
         _field(protocol, "image", "The face crop.", "sc:ImageObject", picture("content")),
         *(_field(protocol, n, c.meaning, TYPES[c.kind], row(n)) for n, c in columns.items() if n != "path"),
     ]

@@ -39,6 +39,6 @@ class Description:
     @property
     def summary(self) -> str:
         return (
-            f"Face crops of {self.crop['size']}x{self.crop['size']} pixels, of live people and of attacks on them, "
-            "for training and judging attack detectors. Label 0 is live and 1 is an attack."
+            f"Face crops of {self.crop['size']}x{self.crop['size']} pixels, of live people and of "
+            "attacks on them, for training and judging attack detectors. Label 0 is live and 1 is an attack."
         )

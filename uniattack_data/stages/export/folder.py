@@ -48,7 +48,9 @@ def write_export(out: Path, files: Files) -> None:
         for name in pending:
             with atomic(out / name) as partial:
                 content = files[name]
-                shutil.copyfile(content, partial) if isinstance(content, Path) else partial.write_bytes(content)
+                shutil.copyfile(content, partial) if isinstance(content, Path) else partial.write_bytes(
+                    content
+                )
             advance(1)
     write_json(out / LEDGER, {name: [digest] for name, digest in wanted.items()})
 

@@ -46,7 +46,9 @@ def imagefolder_files(
     return files
 
 
-def _card(protocols: list[Selected], about: Description, homes: dict[str, str], columns: dict[str, Column]) -> str:
+def _card(
+    protocols: list[Selected], about: Description, homes: dict[str, str], columns: dict[str, Column]
+) -> str:
     def features() -> list[dict[str, Any]]:
         types = {name: LABELS if name == "label" else DTYPES[column.kind] for name, column in columns.items()}
         return [{"name": name, "dtype": dtype} for name, dtype in ({"image": "image"} | types).items()]

@@ -56,7 +56,9 @@ def report(
     path = Path(out) if out else Path(dataset) / store.report.name
     if path.is_dir() or (path.exists() and SIGNATURE not in path.read_bytes()):
         raise BuildError(f"{path} exists and is not a report: choose another --out.")
-    source = Manifests(Path(manifests)) if manifests else manifests_of(store) if written_manifests(store) else None
+    source = (
+        Manifests(Path(manifests)) if manifests else manifests_of(store) if written_manifests(store) else None
+    )
     with store.locked():  # nobody withdraws between reading the faces and writing the page
         corpus = (source and corpus_of(source, dataset)) or Corpus(store)
         protocols = source.index()["protocols"] if source else {}

@@ -78,7 +78,9 @@ def _run(folder: Path, manifests: Manifests) -> Run:
     scored = _paths(folder / "scores_test.csv")
     if not any(path.is_relative_to(manifests.root) for path in scored):
         raise BuildError("it has no test scores on these manifests.")
-    return Run(folder.name, metrics, _plots(folder), scored != _paths(manifests.table_path(metrics.protocol, "test")))
+    return Run(
+        folder.name, metrics, _plots(folder), scored != _paths(manifests.table_path(metrics.protocol, "test"))
+    )
 
 
 def _paths(table: Path) -> set[Path]:

@@ -46,5 +46,10 @@ def _tile(sample: Sample | None, live: Sample | None) -> Tile:
 
 
 def _jpeg(image: Image) -> str:
-    options = [cv2.IMWRITE_JPEG_QUALITY, 92, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
+    options = [
+        cv2.IMWRITE_JPEG_QUALITY,
+        92,
+        cv2.IMWRITE_JPEG_SAMPLING_FACTOR,
+        cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444,
+    ]
     return embedded(cv2.imencode(".jpg", image[..., ::-1], options)[1].tobytes(), "jpeg")
