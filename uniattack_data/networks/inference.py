@@ -17,7 +17,7 @@ from uniattack_data.networks.layers import FewOutputsConv, has_few_outputs
 from uniattack_data.networks.winograd import WinogradConv, suits_winograd
 from uniattack_data.records import Image
 
-BATCH = 8
+BATCH = 8  # the most faces that a network is given at once
 TENSOR_CORES = (7, 0)  # the first CUDA capability at which float16 is faster
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 
@@ -119,11 +119,6 @@ def as_images(batch: Tensor) -> list[Image]:
 def run_on(
     network: Callable[[Tensor], Tensor], images: Sequence[Image], device: str, precision: str | None = None
 ) -> list[Image]:
-    """Images through a network from 0..1 to 0..1. A GPU sees one batch shape, so the same kernels."""
-    results: list[Image] = []
-    for start in range(0, len(images), BATCH):
-        some = list(images[start : start + BATCH])
-        filler = [] if device == "cpu" else some[-1:] * (BATCH - len(some))
-        with running(device, precision):
-            results += as_images(network(as_batch(some + filler, device))[: len(some)])
-    return results
+    """A batch of images through a network from 0..1 to 0..1."""
+    with running(device, precision):
+        return as_images(network(as_batch(images, device)))

@@ -22,7 +22,7 @@ def has_few_outputs(conv: nn.Conv2d) -> bool:
 
 
 class FewOutputsConv(nn.Module):
-    """Gives what `conv` gives. Three outputs leave most vector lanes idle, so each kernel row gets its own."""
+    """Gives what `conv` gives. Three outputs leave vector lanes idle, so each kernel row gets its own."""
 
     def __init__(self, conv: nn.Conv2d) -> None:
         super().__init__()

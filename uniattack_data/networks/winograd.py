@@ -11,7 +11,7 @@ NARROWEST = 32  # channels, below which moving the tiles costs more than it save
 SMALLEST = 8  # pixels a side, likewise
 FEWEST_TILES = 128  # in one product; narrow layers work in such blocks, which stay in the cache
 KEPT_FILTERS = 512 * 512  # Transformed filters are four times the size, so wider ones are made for each call.
-_TO_TILE = [
+_TO_TILE: list[list[float]] = [
     [4, 0, -5, 0, 1, 0],
     [0, -4, -4, 1, 1, 0],
     [0, 4, -4, -1, 1, 0],
@@ -19,7 +19,7 @@ _TO_TILE = [
     [0, 2, -1, -2, 1, 0],
     [0, 4, 0, -5, 0, 1],
 ]
-_TO_FILTER = [
+_TO_FILTER: list[list[float]] = [
     [1 / 4, 0, 0],
     [-1 / 6, -1 / 6, -1 / 6],
     [-1 / 6, 1 / 6, -1 / 6],
@@ -27,10 +27,15 @@ _TO_FILTER = [
     [1 / 24, -1 / 12, 1 / 6],
     [0, 0, 1],
 ]
-_FROM_TILE = [[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]]
+_FROM_TILE: list[list[float]] = [
+    [1, 1, 1, 1, 1, 0],
+    [0, 1, -1, 2, -2, 0],
+    [0, 1, 1, 4, 4, 0],
+    [0, 1, -1, 8, -8, 1],
+]
 
 
-def _matrix(rows: list[list[float]] | list[list[int]], both_axes: bool) -> Tensor:
+def _matrix(rows: list[list[float]], both_axes: bool) -> Tensor:
     matrix = torch.tensor(rows, dtype=torch.float32, device="cpu")
     return torch.kron(matrix, matrix) if both_axes else matrix
 
@@ -89,7 +94,7 @@ class WinogradConv(nn.Module):
 def _blocks(
     count: int, height: int, width: int, margin: int, mode: str, band: int
 ) -> list[tuple[Tensor, Tensor]]:
-    """For each band of tile rows: the pixel behind each place in its windows, and the places that are zero."""
+    """For each band of tile rows: the pixel behind each place in its windows, and the zero places."""
     numbers = torch.arange(1, count * height * width + 1, dtype=torch.float64).view(count, height, width)
     numbers = functional.pad(numbers, (margin,) * 4, "constant" if mode == "zeros" else mode)
     numbers = functional.pad(numbers, (0, (2 - numbers.shape[2]) % TILE, 0, (2 - numbers.shape[1]) % TILE))

@@ -24,6 +24,9 @@ class _StandIn:
 
     def __init__(self, *_arguments: Any, **_options: Any) -> None: ...
 
+    def __call__(self, *_arguments: Any) -> "_StandIn":
+        return _StandIn()
+
     def __setstate__(self, state: Any) -> None:
         if isinstance(state, dict):
             vars(self).update(state)

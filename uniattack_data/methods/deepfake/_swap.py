@@ -1,0 +1,76 @@
+"""What the face swaps share: the donor's identity once a clip, then the owner's faces in batches."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from uniattack_data.faces.align import Crop
+from uniattack_data.methods.base import Clip, Editor, Generator
+from uniattack_data.records import Image
+
+
+@dataclass(frozen=True)
+class Swapper:
+    """A swap's networks. Pictures pass through them as RGB tensors in 0..1."""
+
+    generator: Any  # a torch module, from faces and an identity to faces
+    crop: Crop
+    recogniser: Callable[[Any], Any]
+    donor_crop: Crop
+    latent: Callable[[Any], Any] = lambda identity: identity  # what the generator takes of an identity
+    device: str = "cpu"
+    precision: str = "float32"
+
+    def identity(self, portraits: Sequence[Image]) -> Any:
+        """The portraits' mean direction at their mean length. Of one portrait, its own vector."""
+        from uniattack_data.networks.inference import as_batch, running
+
+        with running(self.device, "float32"):
+            vectors = self.recogniser(as_batch(portraits, self.device)).to(self.device)
+            mean = vectors.mean(0, keepdim=True)
+            return self.latent(mean * vectors.norm(dim=1).mean() / mean.norm())
+
+    def swap(self, crops: Sequence[Image], identity: Any) -> list[Image]:
+        from uniattack_data.networks.inference import run_on
+
+        return run_on(lambda faces: self.generator(faces, identity), crops, self.device, self.precision)
+
+
+class Swap(Generator, frozen=True):
+    swaps_identity = True
+
+    donor_frames: int = Field(
+        4, ge=1, le=32, description="How many donor frames the identity is averaged over."
+    )
+    full_precision: bool = Field(False, description="Use float32 even where 16 bits are faster.")
+
+    @abstractmethod
+    def read(self, paths: Mapping[str, Path]) -> Swapper:
+        """The networks as published, on the CPU."""
+
+    def load(self, paths: Mapping[str, Path], device: str) -> Swapper:
+        from torch import nn
+
+        from uniattack_data.networks.inference import accelerate, precision_for
+
+        swapper, precision = self.read(paths), "float32" if self.full_precision else precision_for(device)
+        accelerate(swapper.generator, device, precision)
+        if isinstance(swapper.recogniser, nn.Module):
+            swapper.recogniser.to(device)
+        return replace(swapper, device=device, precision=precision)
+
+    def prepare(self, clip: Clip) -> Editor:
+        assert clip.donor is not None
+        swapper: Swapper = clip.networks
+        donor = clip.donor.faces(swapper.donor_crop, self.donor_frames)
+        identity = swapper.identity(donor.crops)
+        return Editor(
+            lambda faces: swapper.swap(faces.crops, identity),
+            crop=swapper.crop,
+            precision=swapper.precision,
+            notes={"crop_size": swapper.crop.size, "donor_frames": list(donor.frames)},
+        )

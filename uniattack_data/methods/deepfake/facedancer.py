@@ -1,0 +1,35 @@
+"""FaceDancer (Rosberg et al., 2023), straight from its Keras files."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from uniattack_data.faces.align import RECOGNISER_CROP, Crop, CropSpec
+from uniattack_data.methods.deepfake._swap import Swap, Swapper
+from uniattack_data.weights.files import WeightFile
+
+SIZE = 256
+
+
+def _on_the_hub(role: str, repository: str, name: str) -> WeightFile:
+    page = f"https://huggingface.co/felixrosberg/{repository}"
+    return WeightFile(role, (name,), page, "CC BY-NC-SA 4.0", url=f"{page}/resolve/main/{name}")
+
+
+class FaceDancer(Swap, frozen=True):
+    """The donor's identity on the subject's face, by FaceDancer."""
+
+    name = "facedancer"
+    crop = CropSpec(SIZE)
+    files = (
+        _on_the_hub("generator", "FaceDancer", "FaceDancer_config_c_HQ.h5"),
+        _on_the_hub("recogniser", "ArcFace", "ArcFace-Res50.h5"),
+    )
+
+    def read(self, paths: Mapping[str, Path]) -> Swapper:
+        from uniattack_data.networks.facedancer import FaceDancerGenerator, read_arcface
+
+        generator = FaceDancerGenerator(paths["generator"])
+        return Swapper(generator, Crop(self.crop, SIZE), read_arcface(paths["recogniser"]), RECOGNISER_CROP)
+
+
+METHOD = FaceDancer

@@ -1,0 +1,103 @@
+"""insightface's inswapper and the recogniser that feeds it, from their ONNX files."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from onnx import GraphProto, NodeProto, helper, numpy_helper
+from torch import Tensor, nn
+from torch.nn import functional
+
+from uniattack_data.errors import BuildError
+from uniattack_data.networks.onnx_graphs import as_module, cpu_session, folded_model, input_shapes
+from uniattack_data.weights.formats import read_onnx
+
+FACE, IDENTITY, PORTRAIT = [3, 128, 128], [512], [3, 112, 112]
+EACH_FACE_ALONE = frozenset({
+    *("Conv", "ConvTranspose", "Pad", "InstanceNormalization", "BatchNormalization", "GlobalAveragePool"),
+    *("Add", "Sub", "Mul", "Div", "Pow", "Sqrt", "Reciprocal", "Relu", "LeakyRelu", "Tanh"),
+    *("Sigmoid", "Clip", "Identity"),
+})  # fmt: skip
+
+
+class InSwapper(nn.Module):
+    """Faces in 0..1 and one unit vector from the recogniser, to faces in 0..1."""
+
+    projection: Tensor
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self.register_buffer("projection", _projection(path))
+        try:
+            model = folded_model(path)
+            self.graph = as_module(model)
+        except Exception as error:  # ONNX Runtime has its own error types
+            cause = str(error).partition("\n")[0]
+            raise BuildError(f"{path} is not a graph that can run here ({cause}).") from error
+        self.takes_batches = _takes_batches(model.graph)
+        for layer in self.graph.modules():
+            if isinstance(layer, nn.Conv2d):
+                layer.register_forward_hook(_to_float32)
+
+    def latent(self, identity: Tensor) -> Tensor:
+        return functional.normalize(identity @ self.projection)
+
+    def forward(self, faces: Tensor, latent: Tensor) -> Tensor:
+        if self.takes_batches:
+            return self.graph(faces, latent)
+        return torch.cat([self.graph(face.contiguous(), latent) for face in faces.split(1)])
+
+
+def _projection(path: Path) -> Tensor:
+    """The matrix from the recogniser's space to the graph's, which the file keeps as its last weight."""
+    model = read_onnx(path)
+    weights = model.graph.initializer
+    if input_shapes(model) != [FACE, IDENTITY] or not weights or list(weights[-1].dims) != 2 * IDENTITY:
+        raise BuildError(f"{path} is the wrong file: it is not inswapper_128.")
+    return torch.tensor(numpy_helper.to_array(weights[-1]), dtype=torch.float32)
+
+
+def _to_float32(_layer: nn.Module, _inputs: Any, output: Tensor) -> Tensor:
+    """The graph normalises by squaring, which would overflow float16."""
+    return output.float()
+
+
+def _takes_batches(graph: GraphProto) -> bool:
+    """The file declares one face. More can pass if no step on their way mixes or counts faces."""
+    of_faces = {graph.input[0].name}
+    for node in graph.node:
+        if of_faces.intersection(node.input):
+            if not _keeps_faces_apart(node):
+                return False
+            of_faces.update(node.output)
+    return True
+
+
+def _keeps_faces_apart(node: NodeProto) -> bool:
+    settings = {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
+    if node.op_type == "ReduceMean":
+        return all(axis % 4 for axis in settings.get("axes", [0])) and bool(settings.get("keepdims", 1))
+    if node.op_type == "Resize":
+        return not any(node.input[3:])  # by factors, not to a size
+    return node.op_type in EACH_FACE_ALONE
+
+
+class OnnxRecogniser:
+    """ArcFace crops in 0..1 to unit vectors. It sees a few faces a clip, so it stays on the CPU."""
+
+    def __init__(self, path: Path) -> None:
+        wrong = BuildError(f"{path} is the wrong file: inswapper needs w600k_r50's 512 numbers for a face.")
+        if input_shapes(read_onnx(path)) != [PORTRAIT]:
+            raise wrong
+        try:
+            self._session = cpu_session(path)
+        except Exception as error:  # ONNX Runtime has its own error types
+            raise wrong from error
+        if [output.shape[1:] for output in self._session.get_outputs()] != [IDENTITY]:
+            raise wrong
+
+    def __call__(self, faces: Tensor) -> Tensor:
+        name, batch = self._session.get_inputs()[0].name, (2 * faces - 1).contiguous().cpu().numpy()
+        vectors = np.concatenate([self._session.run(None, {name: face[None]})[0] for face in batch])
+        return functional.normalize(torch.from_numpy(vectors))

@@ -1,0 +1,216 @@
+"""Keras 2's layers, and FaceDancer's own, in torch. Each is built from its saved settings and weights.
+
+Maps are N x C x H x W here and N x H x W x C in Keras.
+"""
+
+import operator
+from collections.abc import Callable, Mapping
+from functools import partial, reduce
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from uniattack_data.networks.layers import instance_norm
+
+Settings = Mapping[str, Any]
+Weights = list[Tensor]
+Layer = Callable[..., Tensor]
+
+ACTIVATIONS: dict[str, Layer] = {
+    "linear": lambda x: x,
+    "relu": torch.relu,
+    "sigmoid": torch.sigmoid,
+    "tanh": torch.tanh,
+    "swish": functional.silu,
+}
+
+
+def _require(condition: bool, what: str) -> None:
+    if not condition:
+        raise NotImplementedError(what)
+
+
+def _activation(settings: Settings) -> Layer:
+    _require(settings["activation"] in ACTIVATIONS, f"the activation {settings['activation']}")
+    return ACTIVATIONS[settings["activation"]]
+
+
+def _padded(x: Tensor, window: list[int], strides: list[int], value: float) -> Tensor:
+    """Keras's "same" padding, whose odd pixel goes below and to the right."""
+    rows, columns = (
+        max((-(-size // stride) - 1) * stride + side - size, 0)
+        for size, side, stride in zip(x.shape[2:], window, strides, strict=True)
+    )
+    return functional.pad(x, (columns // 2, -(-columns // 2), rows // 2, -(-rows // 2)), value=value)
+
+
+def _filled(layer: nn.Conv2d | nn.Linear, kernel: Tensor, bias: Tensor | None = None) -> nn.Module:
+    layer.weight, layer.bias = nn.Parameter(kernel), None if bias is None else nn.Parameter(bias)
+    return layer
+
+
+def _linear(kernel: Tensor, bias: Tensor | None = None) -> nn.Module:
+    return _filled(nn.Linear(len(kernel), kernel.shape[1], device="meta"), kernel.T, bias)
+
+
+class Conv(nn.Module):
+    def __init__(self, settings: Settings, weights: Weights) -> None:
+        super().__init__()
+        _require(
+            settings["dilation_rate"] == [1, 1] and settings.get("groups", 1) == 1,
+            "a dilated or grouped Conv2D",
+        )
+        height, width, inputs, outputs = weights[0].shape
+        same, strides = settings["padding"] == "same", settings["strides"]
+        centred = same and strides == [1, 1] and height % 2 == width % 2 == 1
+        margins = (height // 2, width // 2) if centred else 0
+        conv = nn.Conv2d(inputs, outputs, (height, width), tuple(strides), margins, device="meta")
+        self.conv = _filled(conv, weights[0].permute(3, 2, 0, 1).contiguous(), *weights[1:])
+        self.uneven = ([height, width], strides) if same and not centred else None
+        self.activation = _activation(settings)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.activation(self.conv(_padded(x, *self.uneven, 0) if self.uneven else x))
+
+
+class Dense(nn.Module):
+    def __init__(self, settings: Settings, weights: Weights) -> None:
+        super().__init__()
+        self.linear, self.activation = _linear(*weights), _activation(settings)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.activation(self.linear(x.movedim(1, -1)).movedim(-1, 1))
+
+
+def _gain_and_shift(settings: Settings, weights: Weights) -> tuple[Tensor, Tensor]:
+    _require(settings["axis"] in (-1, 3, [-1], [1], [3]), "normalising along another axis than the last")
+    gain = weights[0] if settings["scale"] else torch.ones(1)
+    return gain, weights[int(settings["scale"])] if settings["center"] else torch.zeros(1)
+
+
+class BatchNorm(nn.Module):
+    def __init__(self, settings: Settings, weights: Weights) -> None:
+        super().__init__()
+        (gain, shift), (mean, variance) = _gain_and_shift(settings, weights), weights[-2:]
+        gain = gain * (variance + settings["epsilon"]).rsqrt()
+        self.gain, self.shift = nn.Parameter(gain), nn.Parameter(shift - mean * gain)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.addcmul(self.shift, x.movedim(1, -1), self.gain).movedim(-1, 1)
+
+
+class InstanceNorm(nn.Module):
+    def __init__(self, settings: Settings, weights: Weights) -> None:
+        super().__init__()
+        self.gain, self.shift = (
+            nn.Parameter(part[:, None, None]) for part in _gain_and_shift(settings, weights)
+        )
+        self.epsilon = settings["epsilon"]
+
+    def forward(self, x: Tensor) -> Tensor:
+        return instance_norm(x, self.gain, self.shift, self.epsilon)
+
+
+class PRelu(nn.Module):
+    def __init__(self, _settings: Settings, weights: Weights) -> None:
+        super().__init__()
+        self.slope = nn.Parameter(weights[0].movedim(-1, 0))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.where(x > 0, x, x * self.slope)
+
+
+class AdaIn(nn.Module):
+    """Scales and shifts each channel by the identity. The normalising is a layer of its own."""
+
+    def __init__(self, _settings: Settings, weights: Weights) -> None:
+        super().__init__()
+        self.gain, self.shift = _linear(*weights[:2]), _linear(*weights[2:])
+
+    def forward(self, x: Tensor, identity: Tensor) -> Tensor:
+        return (x * self.gain(identity)[..., None, None]).add_(self.shift(identity)[..., None, None])
+
+
+def _pool(pool: Layer, settings: Settings, _weights: Weights) -> Layer:
+    window, strides = settings["pool_size"], settings["strides"]
+    if settings["padding"] == "valid":
+        return lambda x: pool(x, window, strides)
+    _require(pool is functional.max_pool2d, "padded average pooling")
+    return lambda x: pool(_padded(x, window, strides, -torch.inf), window, strides)
+
+
+def _relu(settings: Settings, _weights: Weights) -> Layer:
+    _require(not (settings["negative_slope"] or settings["threshold"]), "a ReLU with a slope or a threshold")
+    return partial(torch.clamp, min=0, max=settings["max_value"])
+
+
+def _concatenate(settings: Settings, _weights: Weights) -> Layer:
+    _require(settings["axis"] in (-1, 3), "joining along another axis than the last")
+    return lambda *parts: torch.cat(parts, dim=1)
+
+
+def _zero_padding(settings: Settings, _weights: Weights) -> Layer:
+    rows, columns = settings["padding"]
+    return partial(functional.pad, pad=(*columns, *rows))
+
+
+def _upsampling(settings: Settings, _weights: Weights) -> Layer:
+    _require(settings["interpolation"] in ("nearest", "bilinear"), f"{settings['interpolation']} upsampling")
+    return partial(
+        functional.interpolate, scale_factor=tuple(settings["size"]), mode=settings["interpolation"]
+    )
+
+
+def _l2_normalize(
+    x: Tensor, axis: int | None = None, epsilon: float = 1e-12, name: str | None = None
+) -> Tensor:
+    return functional.normalize(x, eps=epsilon**0.5)
+
+
+OPERATIONS: dict[str, Layer] = {
+    "math.l2_normalize": _l2_normalize,
+    "math.multiply": lambda x, y, name=None: x * y,
+    "math.truediv": lambda x, y, name=None: x / y,
+    "math.subtract": lambda x, y, name=None: x - y,
+    "__operators__.add": lambda x, y, name=None: x + y,
+}
+
+
+def _operation(settings: Settings, _weights: Weights) -> Layer:
+    _require(settings["function"] in OPERATIONS, f"tf.{settings['function']}")
+    return OPERATIONS[settings["function"]]
+
+
+LAYERS: dict[str, Callable[[Settings, Weights], Layer]] = {
+    "Conv2D": Conv,
+    "Dense": Dense,
+    "BatchNormalization": BatchNorm,
+    "InstanceNormalization": InstanceNorm,
+    "PReLU": PRelu,
+    "AdaIN": AdaIn,
+    "AdaptiveAttention": lambda *_: lambda share, target, source: target + share * (source - target),
+    "Activation": lambda settings, _: _activation(settings),
+    "ReLU": _relu,
+    "LeakyReLU": lambda settings, _: partial(functional.leaky_relu, negative_slope=settings["alpha"]),
+    "MaxPooling2D": partial(_pool, functional.max_pool2d),
+    "AveragePooling2D": partial(_pool, functional.avg_pool2d),
+    "GlobalAveragePooling2D": lambda settings, _: lambda x: x.mean((2, 3), settings.get("keepdims", False)),
+    "UpSampling2D": _upsampling,
+    "ZeroPadding2D": _zero_padding,
+    "Add": lambda *_: lambda *parts: reduce(operator.add, parts),
+    "Multiply": lambda *_: lambda *parts: reduce(operator.mul, parts),
+    "Concatenate": _concatenate,
+    "Flatten": lambda *_: lambda x: x.movedim(1, -1).flatten(1),
+    "Dropout": lambda *_: ACTIVATIONS["linear"],
+    "TFOpLambda": _operation,
+}
+
+
+def build_layer(kind: str, settings: Settings, weights: Weights) -> Layer:
+    """Raises NotImplementedError, naming what it lacks. A Lambda layer is code, so it is never built."""
+    kind = kind.rpartition(">")[2]  # less the package that registered it
+    _require(kind in LAYERS, f"a {kind} layer")
+    _require(settings.get("data_format", "channels_last") == "channels_last", "channels first")
+    return LAYERS[kind](settings, weights)

@@ -1,0 +1,45 @@
+"""ONNX graphs as torch modules, which run on CUDA and give gradients."""
+
+import os
+import tempfile
+import warnings
+from pathlib import Path
+from typing import Any
+
+import onnx
+from torch import fx
+
+
+def cpu_session(path: Path | str, folded: Path | None = None) -> Any:
+    """Open a graph on one thread. With `folded`, also save it there with its constants worked out."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    if folded:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        options.optimized_model_filepath = str(folded)
+    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+
+def folded_model(path: Path | str) -> onnx.ModelProto:
+    """A graph less the shape arithmetic that exporters leave in it."""
+    with tempfile.TemporaryDirectory() as folder:
+        cpu_session(path, folded := Path(folder, "folded.onnx"))
+        return onnx.load(folded)
+
+
+def as_module(model: onnx.ModelProto) -> fx.GraphModule:
+    """Raises NotImplementedError for an operator that onnx2torch lacks."""
+    import onnx2torch
+
+    warnings.filterwarnings("ignore", module="onnx2torch")
+    return onnx2torch.convert(model).eval().requires_grad_(False)
+
+
+def input_shapes(model: onnx.ModelProto) -> list[list[int]]:
+    """The shape of one item of each input. A free size is 0."""
+    weights = {tensor.name for tensor in model.graph.initializer}
+    inputs = (value for value in model.graph.input if value.name not in weights)
+    return [[size.dim_value for size in value.type.tensor_type.shape.dim[1:]] for value in inputs]

@@ -1,0 +1,73 @@
+"""Summaries of published files."""
+
+from __future__ import annotations
+
+import shlex
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from uniattack_data.printing.text import next_step, say, table
+from uniattack_data.weights.store import store_folder
+
+if TYPE_CHECKING:
+    from uniattack_data.stages.weights import WeightInfo
+    from uniattack_data.stages.weights_check import WeightsCheck
+
+
+def listed(infos: list[WeightInfo]) -> None:
+    # Plain lines, since a table would cut the links short.
+    for method, own in groupby(infos, lambda info: info.method):
+        say(method)
+        for info in own:
+            link, digest = info.file.url_of(info.name), info.file.sha256_of(info.name)
+            kind = "" if info.needed else " (optional)" if info.file.optional else " (alternative)"
+            state = f"at {info.path}" if info.path else "not here" + ("" if link else "; fetch it yourself")
+            say(f"  {info.name}{kind}: {state}")
+            say(f"    {link or info.file.source}")
+            say(f"    Licence: {info.file.licence}." + (f" SHA-256: {digest}" if digest else ""))
+    say(f"Files are kept in {store_folder()}, a folder a method. UAD_WEIGHTS moves it.")
+    next_step("weights download METHOD, or uad-build weights import PATH")
+
+
+def outcome(infos: list[WeightInfo]) -> None:
+    for info in infos:
+        say(f"Failed: {info.problem}" if info.problem else f"{info.path}: {info.remark}.")
+    n_failed = sum(bool(info.problem) for info in infos)
+    say(f"Files: {len(infos) - n_failed} ready, {n_failed} failed.")
+    next_step(f"weights check {infos[0].method}" if infos and not n_failed else "weights import PATH")
+
+
+def checked(result: WeightsCheck, dataset: Path, given: list[Path]) -> None:
+    for path in result.files:
+        say(f"Loaded {path}")
+    table(
+        ["owner", "donor", "cosine to owner", "to donor", ""],
+        [
+            [
+                t.owner,
+                t.donor,
+                _cosine(t.cosine_owner),
+                _cosine(t.cosine_donor),
+                "failed" if t.problem else "ok",
+            ]
+            for t in result.trials
+        ],
+    )
+    for problem in dict.fromkeys(trial.problem for trial in result.trials if trial.problem):
+        say(f"Failed: {problem}")
+    if result.passed and result.trials[0].cosine_owner is None:
+        say("Identity was not checked, since the faces pack has no recogniser: give --faces buffalo_l.")
+    if result.drawn:
+        say("These faces are drawn, so they prove little: name two people's videos after the method.")
+    if result.picture:
+        say(f"Look at {result.picture}.")
+    flags = "".join(f" --weights {shlex.quote(str(path))}" for path in given)
+    if result.passed:
+        next_step(f"forge --method {result.method}{flags}", dataset=dataset)
+    else:
+        next_step(f"weights verify {result.method}")
+
+
+def _cosine(value: float | None) -> str:
+    return "" if value is None else f"{value:.2f}"

@@ -1,0 +1,111 @@
+"""Downloading a published file: resumable, checked, and by one process at a time."""
+
+import shutil
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from http import HTTPStatus
+from pathlib import Path, PurePosixPath
+
+from filelock import FileLock
+
+from uniattack_data.errors import BuildError
+from uniattack_data.files import sha256_of
+from uniattack_data.progress import progress
+from uniattack_data.weights.store import is_offline, keep
+
+CONNECT_SECONDS, READ_SECONDS = 4, 20
+CHUNK_BYTES = 1 << 16
+ATTEMPTS = 5  # of a transfer that keeps breaking off
+
+
+class DownloadError(Exception):
+    """Its message is a clause, for a sentence that also says where else to get the file."""
+
+
+class _BrokeOff(DownloadError): ...
+
+
+def download_to(place: Path, url: str, sha256: str | None) -> None:
+    """Fetch a file, or the member of that name where the link is to a zip archive."""
+    if is_offline():
+        raise DownloadError("UAD_OFFLINE is set")
+    place.parent.mkdir(parents=True, exist_ok=True)
+    part, version, member = (place.with_name(f".{place.name}.{end}") for end in ("part", "etag", "member"))
+    with FileLock(place.with_name(f".{place.name}.lock")):
+        if place.exists():  # another process fetched it meanwhile
+            return
+        _transfer_patiently(url, part, version, place.name)
+        try:
+            whole = _unzipped(part, place.name, member) if url.endswith(".zip") else part
+            digest = sha256_of(whole)
+            if sha256 not in (None, digest):
+                raise DownloadError("what arrived does not have the published SHA-256")
+            keep(whole, place, digest)
+        finally:
+            for leftover in (part, version, member):
+                leftover.unlink(missing_ok=True)
+
+
+def _transfer_patiently(url: str, part: Path, version: Path, name: str) -> None:
+    for _ in range(ATTEMPTS - 1):
+        with suppress(_BrokeOff):
+            return _transfer(url, part, version, name)
+    return _transfer(url, part, version, name)
+
+
+def _transfer(url: str, part: Path, version: Path, name: str) -> None:
+    import requests
+
+    # With If-Range, a server whose file has changed sends all of it, so two versions are never joined.
+    have = part.stat().st_size if part.exists() and version.exists() and version.read_text() else 0
+    headers = {"Range": f"bytes={have}-", "If-Range": version.read_text()} if have else {}
+    headers["Accept-Encoding"] = "identity"
+    try:
+        reply = requests.get(url, headers=headers, stream=True, timeout=(CONNECT_SECONDS, READ_SECONDS))
+    except requests.RequestException as error:
+        raise DownloadError("its server cannot be reached") from error
+    with reply:
+        if reply.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE and have:
+            part.unlink()
+            raise _BrokeOff("it could not be resumed")
+        if not reply.ok:
+            raise DownloadError(f"its server answered {reply.status_code}")
+        if reply.headers.get("Content-Type", "").startswith("text/html"):
+            raise DownloadError("its server sent a web page")
+        resumed = reply.status_code == HTTPStatus.PARTIAL_CONTENT
+        left = int(reply.headers.get("Content-Length", 0))
+        with part.open("ab" if resumed else "wb") as out, progress(f"Downloading {name}", left) as advance:
+            version.write_text(reply.headers.get("ETag") or reply.headers.get("Last-Modified", ""))
+            try:
+                for chunk in reply.iter_content(CHUNK_BYTES):
+                    advance(out.write(chunk))
+            except requests.RequestException as error:
+                raise _BrokeOff("the transfer broke off; the same command resumes it") from error
+
+
+def _unzipped(archive: Path, name: str, target: Path) -> Path:
+    try:
+        with opened_zip(archive) as zipped:
+            member = next((m for m in zipped.namelist() if PurePosixPath(m).name == name), None)
+            if member is None:
+                raise DownloadError("the archive that arrived does not hold it")
+            return extract(zipped, member, target)
+    except BuildError as error:
+        raise DownloadError("the archive that arrived is damaged") from error
+
+
+@contextmanager
+def opened_zip(path: Path) -> Iterator[zipfile.ZipFile]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            yield archive
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
+        raise BuildError(f"{path} is damaged or cut off, or is not a plain zip archive.") from error
+
+
+def extract(archive: zipfile.ZipFile, member: str, target: Path) -> Path:
+    with archive.open(member) as source, target.open("wb") as out:
+        shutil.copyfileobj(source, out)
+    return target

@@ -1,0 +1,61 @@
+"""Opening the ONNX and Keras files that weights come in, and telling whether any such file is whole."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from uniattack_data.errors import BuildError
+from uniattack_data.records import Array
+
+
+@dataclass(frozen=True)
+class KerasFile:
+    config: dict[str, Any]  # of the model: its layers and their connections
+    weights: dict[str, list[tuple[str, Array]]]  # by top-level layer, with their names, in Keras's order
+
+
+def read_keras(path: Path) -> KerasFile:
+    """A whole model as Keras 2 saves it to HDF5. Only its JSON and its numbers are read."""
+    import h5py
+
+    try:
+        with h5py.File(path, "r", locking=False) as file:
+            if "model_config" not in file.attrs:
+                raise BuildError(f"{path} holds no whole Keras model: save it with `model.save`.")
+            weights = {
+                layer: [(name, np.asarray(group[name], np.float32)) for name in _texts(group, "weight_names")]
+                for layer in _texts(file["model_weights"], "layer_names")
+                for group in [file["model_weights"][layer]]
+            }
+            return KerasFile(json.loads(file.attrs["model_config"])["config"], weights)
+    except (OSError, KeyError, ValueError, RuntimeError) as error:
+        raise BuildError(f"{path} is damaged or cut off, or is not a Keras .h5 file.") from error
+
+
+def _texts(group: Any, attribute: str) -> list[str]:
+    return [text.decode() if isinstance(text, bytes) else text for text in group.attrs[attribute]]
+
+
+def read_onnx(path: Path) -> Any:
+    import onnx
+
+    damaged = BuildError(f"{path} is damaged or cut off, or is not an ONNX model.")
+    try:
+        model = onnx.load(path, format="protobuf", load_external_data=False)
+    except Exception as error:  # protobuf has its own error types
+        raise damaged from error
+    if not (model.graph.node and model.opset_import):
+        raise damaged
+    return model
+
+
+def check_whole(path: Path) -> None:
+    """Refuse a file that its format cannot read to the end. Which network it holds is its method's matter."""
+    from uniattack_data.weights.checkpoints import read_checkpoint
+
+    readers = {".onnx": read_onnx, ".h5": read_keras, ".pth": read_checkpoint, ".tar": read_checkpoint}
+    if reader := readers.get(path.suffix.lower()):
+        reader(path)
