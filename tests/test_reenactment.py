@@ -189,7 +189,7 @@ def test_the_light_follows_the_frame_and_the_detail_stays():
     frame, landmarks = (face * ramp).astype(np.uint8), 1.5 * ARCFACE + 44
     assert cv2.PSNR(relit(face, frame, landmarks)[90:210, 90:170], frame[90:210, 90:170]) > 40
     mouth = cv2.ellipse(face.copy(), (128, 185), (20, 8), 0, 0, 360, (0, 0, 0), -1)
-    assert relit(face, mouth, landmarks)[185, 128] == pytest.approx(face[185, 128], rel=0.1)
+    assert relit(face, mouth, landmarks)[185, 128] == pytest.approx(face[185, 128], rel=0.02)
 
 
 def test_a_generator_that_returns_its_input_gives_back_the_frame(build, tmp_path):

@@ -15,7 +15,8 @@ from uniattack_data.networks.reenactment.animator import Animator
 from uniattack_data.records import Array, Image, Mask
 
 BROW, JAW_ROOM = 32, 1.15  # the mask is stretched down from the brow, in template units, to hold an open jaw
-LIGHT_GRID, LIGHT_BLUR = 32, 4.0  # wide enough that the subject's own mouth does not show through
+LIGHT_GRID, LIGHT_BLUR = 32, 4.0
+LIGHT_SPREAD = 0.25  # in the logarithm of the gain
 DARKEST = 4.0  # grey levels, below which a ratio is noise
 
 
@@ -46,16 +47,14 @@ def jaw_mask() -> Mask:
 
 def relit(face: Image, frame: Image, landmarks: Array) -> Image:
     """The source is one moment of the clip, so its light must follow the frames'."""
-    weight = fit_mask(jaw_mask(), Crop(SPEC, LIGHT_GRID), landmarks * LIGHT_GRID / SIZE)[
-        ..., None
-    ] + np.float32(1)
-    wanted, given = (
-        cv2.GaussianBlur(
-            weight
-            * (cv2.resize(image, (LIGHT_GRID,) * 2, interpolation=cv2.INTER_AREA) + np.float32(DARKEST)),
-            (0, 0),
-            LIGHT_BLUR,
-        )
-        for image in (frame, face)
+    wanted, given = (cv2.resize(i, (LIGHT_GRID,) * 2, interpolation=cv2.INTER_AREA) for i in (frame, face))
+    gain = np.log((wanted + DARKEST) / (given + DARKEST))
+    mask = fit_mask(jaw_mask(), Crop(SPEC, LIGHT_GRID), landmarks * LIGHT_GRID / SIZE)
+    overall = np.median(gain[mask >= mask.max() / 2], axis=0)
+    # Where the two differ by more than light does, as at an open mouth, they say nothing of the light.
+    weight = mask / 255 * np.exp(-np.square((gain - overall) / LIGHT_SPREAD).mean(axis=-1) / 2)
+    local, support = (
+        cv2.GaussianBlur(part, (0, 0), LIGHT_BLUR) for part in (weight[..., None] * (gain - overall), weight)
     )
-    return cv2.multiply(face, cv2.resize(cv2.divide(wanted, given), (SIZE, SIZE)), dtype=cv2.CV_8U)
+    smooth = np.exp(overall + local / (support[..., None] + 0.01)).astype(np.float32)
+    return cv2.multiply(face, cv2.resize(smooth, (SIZE, SIZE)), dtype=cv2.CV_8U)

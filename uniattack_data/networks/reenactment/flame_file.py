@@ -66,7 +66,7 @@ def read_flame(path: Path) -> dict[str, Tensor]:
             "posedirs": bends.reshape(-1, bends.shape[-1]).T,
             "J_regressor": _array(model["J_regressor"]),
             "lbs_weights": _array(model["weights"]),
-            "parents": np.r_[-1, _array(model["kintree_table"])[0, 1:]],
+            "parents": _array(model["kintree_table"])[0].astype(np.int32),  # the root's wraps to -1
             "eye_pose": np.zeros((1, 6)),
             "neck_pose": np.zeros((1, 3)),
         }
