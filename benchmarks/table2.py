@@ -66,8 +66,9 @@ def write_frames(source: Path, people: list[tuple[str, str, bool]]) -> None:
     rng, image = np.random.default_rng(0), np.zeros((48, 48, 3), np.uint8)
     for clip in (clip for person in people for clip in uniattackdata_clips(*person)):
         (source / "Data" / clip).mkdir(parents=True)
+        face = rng.integers(128, 240, (4, 4, 3)).repeat(8, 0).repeat(8, 1)
         for frame in range(FRAMES.get(clip.partition("/")[0], 1)):
-            image[8:40, 8:40] = rng.integers(128, 256, (4, 4, 3)).repeat(8, 0).repeat(8, 1)
+            image[8:40, 8:40] = face + 3 * frame
             cv2.imwrite(str(source / "Data" / clip / f"{frame + 1:04}.jpg"), image)
 
 

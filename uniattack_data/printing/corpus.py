@@ -81,9 +81,7 @@ def protocols(result: Protocols) -> None:
 
 def to_be_removed(removal: Removal) -> None:
     name = removal.subject
-    say(
-        f"To be deleted, as made from {name}: videos tracked: {len(removal.videos):,}; samples: {len(removal.samples):,}."
-    )
+    say(f"To be deleted: the face tracks of {name} ({len(removal.videos):,}) and all samples made from them:")
     for sample in removal.samples:
         say(f"  {sample.sample_id} (as {'donor' if sample.donor_subject == name else 'subject'})")
     if removal.repaired:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from uniattack_data.errors import BuildError
 from uniattack_data.files import key_of, slug
@@ -45,7 +45,7 @@ class Listing:
         if NOT_TEXT.search(clip.name + subject + donor):
             raise BuildError(f"The name {clip.name!a} holds characters that are not text: rename it.")
         path = Path(clip.path)
-        stem = PurePosixPath(known_as).stem if known_as else path.stem
+        stem = known_as.rpartition("/")[2].partition(".")[0] if known_as else path.stem
         video = Video(
             video_id=f"{slug(subject)}_{slug(stem)}_{key_of(known_as or clip.name)[:8]}",
             path=path,

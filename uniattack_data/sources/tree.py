@@ -78,40 +78,45 @@ class Source:
 
     def __init__(self, path: Path, leave_out: Collection[Path] = ()) -> None:
         self.path = path
-        self._leave_out = {_identity(folder) for folder in leave_out if folder.exists()}
+        self._leave_out = set(map(os.path.realpath, leave_out))
         self._seen = 0
 
     @cached_property
     def root(self) -> Folder:
         if not self.path.is_dir():
             raise BuildError(f"{self.path} is not a folder.")
-        return self._read(Folder(self.path.as_posix(), ""), (_identity(self.path),))
+        return self._read(Folder(self.path.as_posix(), ""), (os.path.realpath(self.path),))
+
+    @cached_property
+    def _folders(self) -> list[Folder]:
+        return list(self.root.walk())
 
     @cached_property
     def clips(self) -> list[Clip]:
         """Every video, then every folder of pictures."""
-        folders = list(self.root.walk())
-        videos = [video for folder in folders for video in folder.videos()]
-        return videos + [folder.as_frames() for folder in folders if folder.has_pictures]
+        videos = [video for folder in self._folders for video in folder.videos()]
+        return videos + [folder.as_frames() for folder in self._folders if folder.has_pictures]
 
     def files(self, pattern: str, beside: str = "") -> list[Path]:
         """Files whose path ends with the pattern: in the source, or else in its neighbour named `beside`."""
         matches = re.compile(rf"/{pattern}$", re.IGNORECASE).search
-        paths = (f"{folder.path}/{file}" for folder in self.root.walk() for file in folder.files)
+        paths = (f"{folder.path}/{file}" for folder in self._folders for file in folder.files)
         found = [Path(path) for path in paths if matches(path)]
         if found or not beside:
             return found
         return sorted(path for path in (self.path.parent / beside).glob("*") if matches(path.as_posix()))
 
-    def _read(self, folder: Folder, above: tuple[tuple[int, int], ...]) -> Folder:
-        inner: list[str] = []
+    def _read(self, folder: Folder, above: tuple[str, ...]) -> Folder:
+        inner: list[tuple[str, bool]] = []
         pictures = 0
         for entry in _entries(folder.path):
-            is_folder = entry.is_dir()
-            if not is_folder and is_picture(entry.name):
+            if entry.is_dir():
+                inner.append((entry.name, entry.is_symlink()))
+                self._seen += 1
+            elif is_picture(entry.name):
                 pictures += 1
             else:
-                (inner if is_folder else folder.files).append(entry.name)
+                folder.files.append(entry.name)
                 self._seen += 1
             if self._seen > MOST_ENTRIES or pictures > MOST_PICTURES or len(above) > MOST_LEVELS:
                 raise BuildError(
@@ -120,11 +125,11 @@ class Source:
                 )
         folder.has_pictures = bool(pictures)
         folder.files.sort()
-        for name in sorted(inner):
+        for name, is_link in sorted(inner):
             child = Folder(f"{folder.path}/{name}", folder.name_of(name))
-            # A link to a folder above would never end.
-            if (identity := _identity(child.path)) not in self._leave_out and identity not in above:
-                folder.folders.append(self._read(child, (*above, identity)))
+            real = os.path.realpath(child.path) if is_link else f"{above[-1]}{os.sep}{name}"
+            if real not in self._leave_out and real not in above:  # a link to a folder above would never end
+                folder.folders.append(self._read(child, (*above, real)))
         return folder
 
 
@@ -141,8 +146,3 @@ def _entries(folder: str) -> Iterator[os.DirEntry[str]]:
         for entry in entries:
             if not entry.name.startswith((".", "~$")) and entry.name.lower() not in SYSTEM_NAMES:
                 yield entry
-
-
-def _identity(folder: Path | str) -> tuple[int, int]:
-    stat = os.stat(folder)  # noqa: PTH116
-    return stat.st_dev, stat.st_ino

@@ -34,15 +34,15 @@ class IngestSection(Section, frozen=True):
 
 
 class ForgeSection(ForgeOptions, Section, frozen=True):
-    victims: OneOrMany[str] = []  # noqa: RUF012
+    victims: OneOrMany[str] = Field(default=[])
     methods: OneOrMany[str] | None = None  # None is every method that can run
     frames: PositiveInt | Literal["protocols"] | None = None  # type: ignore[assignment]
 
 
 class ProtocolsSection(Section, frozen=True):
     style: str | None = None
-    protocols: OneOrMany[str] = []  # further sets by name, or YAML files
-    methods: OneOrMany[str] = []
+    protocols: OneOrMany[str] = Field(default=[])  # further sets by name, or YAML files
+    methods: OneOrMany[str] = Field(default=[])
     simulated: bool = False
     crop_size: int = DEFAULT_CROP.size
     crop_margin: float = DEFAULT_CROP.margin

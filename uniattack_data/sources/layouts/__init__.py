@@ -48,7 +48,10 @@ def list_source(path: Path, leave_out: Collection[Path] = (), layout: str | None
     reader = find_layout(listing.layout)
     reader.read(source, listing)
     if reader.personal_digits:
-        listing.videos = [replace(v, name=without_personal_digits(v.name)) for v in listing.videos]
+        listing.videos = [
+            v if (name := without_personal_digits(v.name)) == v.name else replace(v, name=name)
+            for v in listing.videos
+        ]
         listing.unknown = {without_personal_digits(name): why for name, why in listing.unknown.items()}
     if not layout and listing.layout != PLAIN:
         _refuse_doubt(source, listing)

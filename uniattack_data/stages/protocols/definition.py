@@ -45,8 +45,8 @@ class Draw(Section, frozen=True):
     methods: OneOrMany[Word] = Field(min_length=1)
     except_: OneOrMany[Word] = Field(default=[], alias="except")
     people: Annotated[list[Split] | None, BeforeValidator(_splits)] = None  # None is the split's own
-    where: Conditions = {}
-    where_not: Conditions = {}
+    where: Conditions = Field(default={})
+    where_not: Conditions = Field(default={})
     imported: bool | None = None
     part: tuple[Share, Share] | None = None
     frames: int | None = Field(default=None, ge=1)  # None is every key frame
@@ -71,7 +71,7 @@ class Protocol(Section, frozen=True):
     description: str = ""
     for_each: Word = ""
     every_method: bool = False
-    expected: OneOrMany[Finding] = []
+    expected: OneOrMany[Finding] = Field(default=[])
     train: OneOrMany[Draw]
     dev: OneOrMany[Draw]
     test: OneOrMany[Draw]
