@@ -32,6 +32,7 @@ from uniattack_data.sources.list_names import parse_listed
 from uniattack_data.tables import read_rows
 
 FRAMES = {"live": 5, "spoof": 3}  # as many as the protocols draw; a fake has one
+PATTERN = 130 + 90 * (np.indices((4, 4, 1)).sum(axis=0) % 2)  # so that the tracker knows a face again
 
 
 class Squares:
@@ -66,7 +67,7 @@ def write_frames(source: Path, people: list[tuple[str, str, bool]]) -> None:
     rng, image = np.random.default_rng(0), np.zeros((48, 48, 3), np.uint8)
     for clip in (clip for person in people for clip in uniattackdata_clips(*person)):
         (source / "Data" / clip).mkdir(parents=True)
-        face = rng.integers(128, 240, (4, 4, 3)).repeat(8, 0).repeat(8, 1)
+        face = (PATTERN + rng.integers(0, 16, (4, 4, 3))).repeat(8, 0).repeat(8, 1)
         for frame in range(FRAMES.get(clip.partition("/")[0], 1)):
             image[8:40, 8:40] = face + 3 * frame
             cv2.imwrite(str(source / "Data" / clip / f"{frame + 1:04}.jpg"), image)
