@@ -1,7 +1,5 @@
 """Thresholds and rates against bob.measure, on scores full of ties. Needs `pip install bob.measure`."""
 
-from collections import Counter
-
 import numpy as np
 from bob.measure import eer_threshold, farfrr
 
@@ -11,7 +9,7 @@ CASES = 5000
 
 
 def main() -> None:
-    rng, outcomes = np.random.default_rng(0), Counter()
+    rng, same = np.random.default_rng(0), 0
     for _ in range(CASES):
         live, attacks = (rng.integers(low, low + 8, rng.integers(2, 40)).astype(float) for low in (0, 2))
         labels, scores = np.repeat([0, 1], [len(live), len(attacks)]), np.r_[live, attacks]
@@ -19,14 +17,8 @@ def main() -> None:
         ours = evaluate(labels, scores, labels, threshold)
         theirs = eer_threshold(-attacks, -live)  # for bob, a higher score means live
         apcer, bpcer = farfrr(-attacks, -live, theirs)
-        if threshold == -theirs and np.allclose((apcer, bpcer), (ours["apcer"], ours["bpcer"])):
-            outcomes["the same threshold and rates"] += 1
-        elif np.isclose(abs(apcer - bpcer), abs(ours["apcer"] - ours["bpcer"])):
-            outcomes["another threshold with exactly the same gap, where rounding decides for bob"] += 1
-        else:
-            outcomes["different"] += 1
-    for outcome, count in outcomes.most_common():
-        print(f"{count} of {CASES}: {outcome}")
+        same += threshold == -theirs and np.allclose((apcer, bpcer), (ours["apcer"], ours["bpcer"]))
+    print(f"{same} of {CASES} cases have the same threshold, APCER and BPCER.")
 
 
 if __name__ == "__main__":

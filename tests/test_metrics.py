@@ -67,9 +67,9 @@ def test_rates_are_scikit_learns(live, attacks):
 @pytest.mark.parametrize(
     ("live", "attacks", "threshold", "eer"),
     [  # bob.measure 6.1.1's answers, for negated scores
-        ([1, 2], [2, 3], 1.5, 0.25),
-        ([1, 3], [2, 2], 1.5, 0.25),
-        ([1, 2, 2, 2], [2, 2, 2, 5], 1.5, 0.375),
+        ([1, 2], [2, 3], 2.5, 0.25),
+        ([1, 3], [2, 2], 2.5, 0.75),
+        ([1, 2, 2, 2], [2, 2, 2, 5], 3.5, 0.375),
         ([0, 1, 4, 4], [1, 4, 6, 6], 2.5, 0.375),
     ],
 )

@@ -47,9 +47,24 @@ class Curve:
         return self.flagged / self.flagged[..., :1]
 
     def equal_point(self) -> Array:
-        """Of tied thresholds the lowest wins: it misses fewest attacks."""
-        gaps = self.missed * self.flagged[..., :1] - self.flagged * self.missed[..., -1:]
-        return np.abs(gaps).argmin(axis=-1, keepdims=True)
+        """Where the two rates are closest. At most two neighbouring thresholds can tie for that."""
+        gaps = np.abs(self.missed * self.flagged[..., :1] - self.flagged * self.missed[..., -1:])
+        lower = gaps.argmin(axis=-1, keepdims=True)
+        if gaps.ndim == 1 and np.sum(gaps == gaps.min()) > 1:
+            return lower + self._upper_wins(int(lower[0]))
+        return lower
+
+    def _upper_wins(self, lower: int) -> bool:
+        """Break a tie as bob.measure does, so that published figures repeat.
+
+        It sums its rates row by row in floating point, and a last point must be better, not just as good.
+        """
+        n_attack, n_live, pair = self.missed[-1], self.flagged[0], slice(lower, lower + 2)
+        apcer = np.cumsum(np.r_[1, np.full(n_attack, -1 / n_attack)])[n_attack - self.missed[pair]]
+        bpcer = np.cumsum(np.r_[0, np.full(n_live, 1 / n_live)])[self.flagged[pair]]
+        below, above = np.abs(apcer - bpcer)
+        is_last = self.missed[lower] == 0 or self.flagged[lower] == n_live
+        return bool(above <= below if is_last else above < below)
 
     def eer(self) -> Array:
         return np.take_along_axis(self.apcer + self.bpcer, self.equal_point(), axis=-1)[..., 0] / 2
