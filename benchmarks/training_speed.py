@@ -1,6 +1,6 @@
 """Training speed and accuracy, against a plain fp32 timm loop over the same crops.
 
-Both take the same batches a step, score dev after each epoch and keep the best. The clock runs from the
+Both take as many steps, score dev after each epoch and keep the best. The clock runs from the
 built model to the last epoch, so it includes decoding, recording the graph and scoring dev.
 """
 
@@ -34,7 +34,7 @@ from uniattack_data.metrics import equal_error, evaluate
 from uniattack_data.records import SPLITS, Array
 
 Tables = dict[str, list[ManifestRow]]
-Result = tuple[float, dict[str, Array]]  # seconds, and the scores of each judged split
+Result = tuple[float, dict[str, Array]]  # seconds, and the scores of dev and test
 
 
 class Pictures(Dataset):
@@ -70,9 +70,7 @@ def plain(tables: Tables, size: int, options: TrainOptions, arguments: argparse.
     train = DataLoader(
         Pictures(tables["train"], move + scale), options.batch_size, sampler=sampler, **loading
     )
-    loaders = {
-        s: DataLoader(Pictures(tables[s], scale), options.batch_size, **loading) for s in arguments.judge
-    }
+    loaders = {s: DataLoader(Pictures(tables[s], scale), options.batch_size, **loading) for s in SPLITS[1:]}
 
     @torch.no_grad()
     def scores(split: str) -> Array:
@@ -96,11 +94,11 @@ def plain(tables: Tables, size: int, options: TrainOptions, arguments: argparse.
         if (eer := equal_error(labels["dev"], scores("dev"))[0]) <= lowest:
             lowest, best = eer, copy.deepcopy(model.state_dict())
     model.load_state_dict(best)
-    return time.perf_counter() - started, {split: scores(split) for split in arguments.judge}
+    return time.perf_counter() - started, {split: scores(split) for split in SPLITS[1:]}
 
 
 def ours(tables: Tables, size: int, options: TrainOptions, arguments: argparse.Namespace) -> Result:
-    team, detector = Team(arguments.device), configure(arguments.model, dict(arguments.set))
+    team, detector = Team(arguments.device), configure(arguments.model)
     network = placed(detector.build(pretrained=True), team.device)
 
     def crops(split: str) -> Crops:
@@ -110,9 +108,7 @@ def ours(tables: Tables, size: int, options: TrainOptions, arguments: argparse.N
         started = time.perf_counter()
         Trainer(network, detector, options, team, Path(folder), "").fit(crops("train"), crops("dev"), "Ours")
         seconds = time.perf_counter() - started
-    return seconds, {
-        s: score_batches(network, stored(crops(s), options.batch_size))[0] for s in arguments.judge
-    }
+    return seconds, {s: score_batches(network, stored(crops(s), options.batch_size))[0] for s in SPLITS[1:]}
 
 
 def main() -> None:
@@ -120,41 +116,40 @@ def main() -> None:
     parser.add_argument("manifests", type=Path)
     parser.add_argument("--protocol", default="p1")
     parser.add_argument("--model", default="resnet18")
-    parser.add_argument("--set", action="append", default=[], type=lambda text: text.split("=", 1))
+    parser.add_argument("--precision", default="auto", help="Ours. The plain loop is always fp32.")
     parser.add_argument("--epochs", type=int, default=5)
     parser.add_argument("--batch-size", type=int, default=16)
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--device", default="cpu")
-    parser.add_argument(
-        "--dev-only", dest="judge", action="store_const", const=SPLITS[1:2], default=SPLITS[1:]
-    )
     arguments = parser.parse_args()
     store = Manifests(arguments.manifests)
     tables, size = {s: store.read(arguments.protocol, s) for s in SPLITS}, store.index()["crop"]["size"]
     labels = {split: np.array([row.label for row in rows]) for split, rows in tables.items()}
     images = arguments.epochs * math.ceil(len(tables["train"]) / arguments.batch_size) * arguments.batch_size
-    hardware = machine() if arguments.device == "cpu" else torch.cuda.get_device_name()
-    print(
-        f"{hardware}; {arguments.model}, ours in {resolve_precision('auto', torch.device(arguments.device))}"
+    hardware = (
+        f"{machine()}, {torch.get_num_threads()} threads"
+        if arguments.device == "cpu"
+        else torch.cuda.get_device_name()
     )
+    precision = resolve_precision(arguments.precision, torch.device(arguments.device))
+    print(f"{hardware}; {arguments.model}, ours in {precision}")
+
+    def options(epochs: int, seed: int) -> TrainOptions:
+        return TrainOptions(
+            epochs=epochs, patience=epochs, batch_size=arguments.batch_size, seed=seed, precision=precision
+        )
+
     speeds = {}
-    for loop in (plain, ours):
+    for loop in (plain, ours):  # plain goes first, since ours changes how the process allocates memory
         if arguments.device != "cpu":  # CUDA loads its kernels on first use
-            loop(tables, size, TrainOptions(epochs=1, batch_size=arguments.batch_size), arguments)
+            loop(tables, size, options(1, 0), arguments)
         figures = []
         for seed in range(arguments.seeds):
             torch.manual_seed(seed)
-            epochs = dict.fromkeys(("epochs", "patience"), arguments.epochs)
-            seconds, scores = loop(
-                tables, size, TrainOptions(batch_size=arguments.batch_size, seed=seed, **epochs), arguments
-            )
+            seconds, scores = loop(tables, size, options(arguments.epochs, seed), arguments)
             eer, threshold = equal_error(labels["dev"], scores["dev"])
-            test = (
-                evaluate(labels["test"], scores["test"], labels["test"], threshold)
-                if "test" in scores
-                else {}
-            )
-            figures.append((images / seconds, 100 * eer, 100 * test.get("acer", np.nan)))
+            acer = evaluate(labels["test"], scores["test"], labels["test"], threshold)["acer"]
+            figures.append((images / seconds, 100 * eer, 100 * acer))
         cells = [f"{m:.1f} ± {s:.1f}" for m, s in zip(np.mean(figures, 0), np.std(figures, 0), strict=True)]
         print("{}: {} images/s, dev EER {}%, test ACER {}%".format(loop.__name__, *cells), flush=True)
         speeds[loop] = np.mean(figures, 0)[0]

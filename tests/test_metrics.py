@@ -87,9 +87,8 @@ def test_a_resample_counts_as_its_rows_repeated():
     labels, values, repeats = np.arange(30) % 2, rng.integers(8, size=30), rng.integers(3, size=(20, 30))
     together = Curve.of(labels, values, repeats)
     apart = [Curve.of(labels.repeat(counts), values.repeat(counts)) for counts in repeats]
-    np.testing.assert_allclose(
-        [together.eer(), together.auc()], np.transpose([(c.eer(), c.auc()) for c in apart])
-    )
+    eers = [(c.apcer + c.bpcer)[abs(c.apcer - c.bpcer).round(9).argmin()] / 2 for c in apart]
+    np.testing.assert_allclose([together.eer(), together.auc()], [eers, [c.auc() for c in apart]])
 
 
 def test_intervals_resample_people_and_not_frames():

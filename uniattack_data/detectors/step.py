@@ -12,6 +12,7 @@ from uniattack_data.detectors.crops import augmented
 from uniattack_data.detectors.options import TrainOptions
 from uniattack_data.detectors.recipes import clue_count
 from uniattack_data.detectors.team import Team
+from uniattack_data.networks.inference import precision_for
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
@@ -22,7 +23,7 @@ def resolve_precision(precision: str, device: torch.device) -> str:
         return precision
     if device.type == "cuda":
         return "bf16" if torch.cuda.get_device_capability(device) >= (8, 0) else "fp16"
-    return "bf16" if torch.cpu._is_avx512_bf16_supported() else "fp32"
+    return "bf16" if precision_for("cpu") == "bfloat16" else "fp32"
 
 
 class Step:

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from uniattack_data.detectors.base import Batch, Network, Output
+from uniattack_data.detectors.convolution import convolve
 from uniattack_data.detectors.models._depth import DepthDetector, DepthNetwork
 
 
@@ -31,7 +32,7 @@ class CentralDifference(nn.Conv2d):
 
     def forward(self, input: Tensor) -> Tensor:
         centre = functional.pad(self.weight.sum((2, 3), keepdim=True), (1, 1, 1, 1))
-        return functional.conv2d(input, self.weight - self.theta * centre, padding=1)
+        return convolve(input, self.weight - self.theta * centre)
 
 
 class CdcnNetwork(DepthNetwork):
