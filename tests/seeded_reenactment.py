@@ -168,6 +168,9 @@ class Reel:
         crops = [crop.align(self.images[frame], face) for frame, face in zip(frames, points, strict=True)]
         return Faces(crops, np.stack([transform(face, crop.matrix(face)) for face in points]), frames)
 
+    def faces(self, crop, limit):
+        return self.cut(crop, self.track.tracked[:limit].tolist())
+
     def stream(self, crop, frames):
         for frame in frames:
             self.reads.append(frame)
@@ -191,7 +194,7 @@ class Echo(Animator):
         return ()
 
     def animate(self, image, motion):
-        return lambda motions: motions.view(-1, *image.shape[1:])
+        return lambda motions: motions.view(-1, *image.shape[1:]).to(image.device)
 
     def expression(self, motions, reference):
         return torch.zeros(len(motions), 1)
@@ -207,4 +210,4 @@ class Echoed(Reenactment, frozen=True):
     files = ()
 
     def load(self, paths, device):
-        return Echo()
+        return Echo().ready(device)

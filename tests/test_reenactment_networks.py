@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import seeded_reenactment as seeded
 import torch
-from helpers import ROOT
+from helpers import ROOT, needs_cuda
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.sparse import csc_matrix
@@ -71,7 +71,7 @@ def test_a_frame_does_not_depend_on_its_batch(variant, tmp_path):
     assert np.abs(together - alone).max() < 1e-4
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+@needs_cuda
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_a_gpu_agrees_with_the_cpu_and_with_itself(variant, tmp_path):
     paths, images = small(variant, tmp_path), [picture(seeded.SMALL_SIDE, seed) for seed in range(4)]

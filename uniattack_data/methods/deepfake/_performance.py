@@ -8,19 +8,14 @@ import torch
 from torch import Tensor
 
 from uniattack_data.methods.base import Footage
-from uniattack_data.methods.deepfake._head_crop import HeadCrop, typical_frame
+from uniattack_data.methods.deepfake._head_crop import HeadCrop
+from uniattack_data.methods.deepfake._resting_frame import facing, resting_frame
 from uniattack_data.networks.inference import BATCH, as_batch
 from uniattack_data.networks.reenactment.animator import Animator
 from uniattack_data.records import Array, Image
 
 SLACK = 0.05  # of the distance between the eyes: the nose moves that far in a turn of about six degrees
 LONGEST_LOOP = 1500  # donor frames, which bounds what is remembered
-
-
-def facing(landmarks: Array) -> Array:
-    """Where the nose lies between and below the eyes, as a complex number. Speech leaves it alone."""
-    left, right, nose = np.moveaxis(landmarks[..., :3, :] @ (1, 1j), -1, 0)
-    return (nose - left) / (right - left)
 
 
 class Turning:
@@ -46,10 +41,10 @@ class Turning:
 
 
 class Pose:
-    """A video's typical frame, against which its other frames are measured."""
+    """A video's resting frame, against which its other frames are measured."""
 
     def __init__(self, footage: Footage, animator: Animator, margin: float) -> None:
-        self.frame = typical_frame(footage.track)
+        self.frame = resting_frame(footage)
         face = footage.track.face(self.frame)
         assert face is not None
         self.crop = HeadCrop.around(face, margin)

@@ -1,9 +1,13 @@
 """One frame of the subject's face, posed as each frame's head and given the donor's expression."""
 
+from collections.abc import Sequence
 from functools import cache
 
 import cv2
 import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
 
 from uniattack_data.faces.align import Crop
 from uniattack_data.faces.blend import MASK_PIXELS_PER_UNIT, face_mask, fit_mask
@@ -17,7 +21,7 @@ from uniattack_data.records import Array, Image, Mask
 BROW, JAW_ROOM = 32, 1.15  # the mask is stretched down from the brow, in template units, to hold an open jaw
 LIGHT_GRID, LIGHT_BLUR = 32, 4.0
 LIGHT_SPREAD = 0.25  # in the logarithm of the gain
-DARKEST = 4.0  # grey levels, below which a ratio is noise
+DARKEST = 4 / 255  # below which a ratio is noise
 
 
 def puppet_editor(clip: Clip, margin: float, relight: bool) -> Editor:
@@ -27,16 +31,17 @@ def puppet_editor(clip: Clip, margin: float, relight: bool) -> Editor:
     donor = Performance(clip.donor, animator, margin, source, still=len(clip.owner.track.tracked) == 1)
     render = animator.animate(source.image, source.motion)
 
+    def generate(crops: Tensor, landmarks: Array, frames: Sequence[int]) -> Tensor:
+        heads = animator.read(crops)
+        turning = source.turning.part_of(animator.expression(heads, source.motion), landmarks)
+        faces = render(animator.with_expression(heads, source.motion, turning + donor.at(frames)))
+        return relit(faces, crops, landmarks) if relight else faces
+
     def apply(faces: Faces) -> list[Image]:
-        heads = animator.read(as_batch(faces.crops, animator.device))
-        turning = source.turning.part_of(animator.expression(heads, source.motion), faces.landmarks)
-        crops = as_images(
-            render(animator.with_expression(heads, source.motion, turning + donor.at(faces.frames)))
-        )
-        return list(map(relit, crops, faces.crops, faces.landmarks)) if relight else crops
+        return as_images(generate(as_batch(faces.crops, animator.device), faces.landmarks, faces.frames))
 
     notes = {"variant": animator.variant, "source_frame": source.frame, **donor.notes}
-    return Editor(apply, jaw_mask(), source.crop, animator.precision, notes)
+    return Editor(apply, jaw_mask(), source.crop, animator.precision, notes, generate)
 
 
 @cache
@@ -45,16 +50,16 @@ def jaw_mask() -> Mask:
     return cv2.warpAffine(face_mask(), stretch, face_mask().shape)
 
 
-def relit(face: Image, frame: Image, landmarks: Array) -> Image:
+def relit(faces: Tensor, frames: Tensor, landmarks: Array) -> Tensor:
     """The source is one moment of the clip, so its light must follow the frames'."""
-    wanted, given = (cv2.resize(i, (LIGHT_GRID,) * 2, interpolation=cv2.INTER_AREA) for i in (frame, face))
-    gain = np.log((wanted + DARKEST) / (given + DARKEST))
-    mask = fit_mask(jaw_mask(), Crop(SPEC, LIGHT_GRID), landmarks * LIGHT_GRID / SIZE)
-    overall = np.median(gain[mask >= mask.max() / 2], axis=0)
+    wanted, given = (functional.avg_pool2d(x, SIZE // LIGHT_GRID) + DARKEST for x in (frames, faces))
+    gain, small = torch.log(wanted / given), Crop(SPEC, LIGHT_GRID)
+    masks = [fit_mask(jaw_mask(), small, points * LIGHT_GRID / SIZE) for points in landmarks]
+    mask = gain.new_tensor(np.stack(masks))[:, None] / 255
+    overall = gain.where(mask > 0, torch.nan).flatten(2).nanmedian(dim=2).values[..., None, None]
     # Where the two differ by more than light does, as at an open mouth, they say nothing of the light.
-    weight = mask / 255 * np.exp(-np.square((gain - overall) / LIGHT_SPREAD).mean(axis=-1) / 2)
-    local, support = (
-        cv2.GaussianBlur(part, (0, 0), LIGHT_BLUR) for part in (weight[..., None] * (gain - overall), weight)
-    )
-    smooth = np.exp(overall + local / (support[..., None] + 0.01)).astype(np.float32)
-    return cv2.multiply(face, cv2.resize(smooth, (SIZE, SIZE)), dtype=cv2.CV_8U)
+    weight = mask * torch.exp(((gain - overall) / LIGHT_SPREAD).square().mean(dim=1, keepdim=True) / -2)
+    cells = torch.arange(LIGHT_GRID, device=gain.device)
+    blur = torch.exp(((cells - cells[:, None]) / LIGHT_BLUR).square() / -2)
+    local = (blur @ (weight * (gain - overall)) @ blur) / (blur @ weight @ blur + 1)
+    return faces * functional.interpolate(torch.exp(overall + local), SIZE, mode="bilinear")

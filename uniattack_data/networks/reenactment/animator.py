@@ -62,7 +62,7 @@ class Animator(nn.Module, ABC):
 
     def read(self, images: Tensor) -> Tensor:
         with running(self.device, "float32"):
-            motions = self._read(images).cpu()
+            motions = self._read(images.contiguous(memory_format=torch.channels_last)).cpu()
         if not motions.isfinite().all():
             raise BuildError("The network's keypoints are not numbers: its weights are wrong.")
         return motions

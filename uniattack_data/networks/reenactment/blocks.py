@@ -19,6 +19,11 @@ SHRINK = 4  # motion is found at a quarter of the image's size
 MakeConv = Callable[[int, int, int], nn.Module]
 
 
+def unrounded(like: Tensor) -> torch.autocast:
+    """Tensors keep their own precision here, whatever the convolutions around them run in."""
+    return torch.autocast(like.device.type, enabled=False)
+
+
 def conv(inputs: int, outputs: int, kernel: int = 3) -> nn.Conv2d:
     return nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2)
 
@@ -61,7 +66,8 @@ class Block(nn.Module):
 
 
 def enlarged(x: Tensor, factor: int) -> Tensor:
-    return x if factor == 1 else functional.interpolate(x, scale_factor=factor)
+    with unrounded(x):  # autocast would double the largest maps, by making them float32
+        return x if factor == 1 else functional.interpolate(x, scale_factor=factor)
 
 
 class Down(Block):

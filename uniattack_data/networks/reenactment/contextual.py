@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from uniattack_data.networks.reenactment.dense_motion import in_float32
+from uniattack_data.networks.reenactment.blocks import unrounded
 
 SHARPNESS = 10
 FLOOR = 1e-4  # added to every square in a patch's length
@@ -43,7 +43,7 @@ class ContextualAttention(nn.Module):
         self.register_buffer("fuse_weight", torch.empty(1, 1, 3, 3))  # an identity matrix, never trained
 
     def forward(self, features: Tensor, usable: Tensor) -> Tensor:
-        with in_float32(features):  # the softmax is nearly a choice of one, which rounding would change
+        with unrounded(features):  # the softmax is nearly a choice of one, which rounding would change
             features = features.float()
             return self._paste(features, self._attend(features[..., ::2, ::2], usable[..., ::2, ::2]))
 

@@ -1,24 +1,18 @@
 """From keypoints to a flow for every pixel: each proposes a flow, and a network weighs the proposals."""
 
-from contextlib import AbstractContextManager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from uniattack_data.networks.reenactment.blocks import Hourglass, Shrink, conv
+from uniattack_data.networks.reenactment.blocks import Hourglass, Shrink, conv, unrounded
 from uniattack_data.networks.reenactment.keypoints import bumps, coordinates, offsets_from, unpack
 
 
 class Proposals(NamedTuple):
     flows: Tensor  # N x proposals x cells... x axes: where in the source each cell is to be taken from
     evidence: Tensor  # N x proposals x channels x cells...: a heat map, then the source under that flow
-
-
-def in_float32(like: Tensor) -> AbstractContextManager[Any]:
-    """Positions must not be rounded to 16 bits, whatever the convolutions run in."""
-    return torch.autocast(like.device.type, enabled=False)
 
 
 def sample(source: Tensor, flow: Tensor) -> Tensor:
@@ -58,7 +52,7 @@ class DenseMotion(nn.Module):
     @staticmethod
     def propose(thumbnail: Tensor, source: Tensor, driving: Tensor) -> Proposals:
         (rest, rest_jacobians), (points, jacobians) = unpack(source), unpack(driving)
-        with in_float32(thumbnail):
+        with unrounded(thumbnail):
             return propose(thumbnail, rest, points, rest_jacobians @ jacobians.inverse())
 
     def forward(self, proposals: Proposals) -> tuple[Tensor, Tensor, Tensor]:
