@@ -4,8 +4,9 @@ python benchmarks/swap_speed.py [--peers PEERS] [--device cuda] [--case simswap]
 
 Both sides crop, run the network and paste into a 720p frame. Both are given the landmarks, although the
 authors' loops detect in every frame. See swap_peers.py for PEERS. Where a peer cannot run, our own network
-stands in for it, unaccelerated and a frame at a time, with no pasting. "Unpasted" is the peer's network alone.
-The limits divide the device's rate for matrix products by the operations of direct convolution, and by ours.
+stands in for it, unaccelerated and a frame at a time, with no pasting. "Unpasted" is the peer's network
+alone. The limits divide the device's rate for matrix products by the operations of direct convolution, and by
+the operations that we run.
 """
 
 import argparse

@@ -14,7 +14,7 @@ from seeded import noise, picture, seeded_state, shapes_of
 
 from uniattack_data.methods import method_class
 from uniattack_data.methods.deepfake.simswap import TEMPLATES
-from uniattack_data.networks.inference import as_batch, running
+from uniattack_data.networks.inference import as_batch
 from uniattack_data.networks.simswap import SimSwapGenerator
 from uniattack_data.networks.simswap_arcface import SimSwapArcFace
 from uniattack_data.weights.files import locate
@@ -197,6 +197,5 @@ def stages_of(swapper, donor, scenes):
     """What is compared with the authors' code: the crops, the identity, and the output before rounding."""
     crops = np.stack([swapper.crop.align(*scene) for scene in scenes])
     identity = swapper.identity([swapper.donor_crop.align(*donor)])
-    with running(swapper.device, swapper.precision):
-        outputs = swapper.generator(as_batch(crops, swapper.device), identity).permute(0, 2, 3, 1)
+    outputs = swapper.generate(as_batch(crops, swapper.device), identity).permute(0, 2, 3, 1)
     return {"crops": crops / 255, "identity": identity.cpu().numpy(), "outputs": outputs.cpu().numpy()}

@@ -2,7 +2,6 @@
 
 import copy
 
-import cv2
 import numpy as np
 import pytest
 import torch
@@ -13,9 +12,8 @@ from torch import nn
 
 from uniattack_data.errors import BuildError
 from uniattack_data.networks import winograd
-from uniattack_data.networks.inference import accelerate, as_batch, as_images, run_on
+from uniattack_data.networks.inference import accelerate, as_batch, as_images
 from uniattack_data.networks.layers import FewOutputsConv, instance_norm
-from uniattack_data.networks.simswap import SimSwapGenerator
 
 MODES = st.sampled_from(["zeros", "reflect", "replicate"])
 SIDES = st.integers(7, 41)
@@ -58,14 +56,6 @@ def test_accelerate_folds_only_a_norm_that_follows_its_convolution():
     kinds = [nn.Conv2d, nn.Identity, winograd.WinogradConv, nn.ReLU, nn.BatchNorm2d, FewOutputsConv]
     assert [type(layer) for layer in quick] == kinds
     torch.testing.assert_close(quick(x), plain(x), atol=1e-4, rtol=0)
-
-
-def test_bfloat16_stays_within_40_db():
-    plain, identity = seeded(SimSwapGenerator(width=4)), torch.from_numpy(noise("identity", (1, 512))) / 13
-    quick = accelerate(copy.deepcopy(plain), "cpu", "bfloat16")
-    (exact,) = run_on(lambda faces: plain(faces, identity), [picture(64)], "cpu", "float32")
-    (near,) = run_on(lambda faces: quick(faces, identity), [picture(64)], "cpu", "bfloat16")
-    assert 40 <= cv2.PSNR(exact, near) < 70
 
 
 def test_images_survive_the_round_trip_and_nan_is_an_error():

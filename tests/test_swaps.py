@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import swap_files
 import torch
-from helpers import PACK, TALKERS, Build, needs_footage, pixels
+from helpers import PACK, TALKERS, Build, needs_cuda, needs_footage, pixels
 from hypothesis import given
 from hypothesis import strategies as st
 from seeded import few_of, picture, shapes_of
@@ -27,7 +27,6 @@ from uniattack_data.networks.simswap_arcface import SimSwapArcFace, read_arcface
 
 THEIRS = json.loads((FIXTURES / "swaps.json").read_text())
 SWAPS = ("simswap", "insightface", "facedancer")
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
 
 @pytest.fixture(scope="module")
@@ -95,6 +94,14 @@ def test_a_face_comes_out_the_same_in_any_company_and_follows_its_donor(name, na
     both = swapper.identity(portraits)
     assert float(both.norm()) == pytest.approx(float(one.norm() + other.norm()) / 2, rel=1e-4)
     assert min(torch.cosine_similarity(both, v) for v in (one, other)) > torch.cosine_similarity(one, other)
+
+
+@pytest.mark.parametrize("name", SWAPS)
+def test_bfloat16_stays_within_40_db(name, narrow, monkeypatch):
+    monkeypatch.setattr("uniattack_data.networks.inference.precision_for", lambda _: "bfloat16")
+    exact, quick = loaded(name, narrow, full_precision=True), loaded(name, narrow)
+    identity, crops = exact.identity([picture(exact.donor_crop.size)]), [picture(exact.crop.size)]
+    assert 40 <= cv2.PSNR(exact.swap(crops, identity)[0], quick.swap(crops, identity)[0]) < 70
 
 
 def test_inswapper_takes_batches_only_where_its_graph_allows(narrow, tmp_path):
@@ -170,8 +177,9 @@ def test_a_generator_that_returns_its_input_gives_back_the_frame(name, narrow, t
 
 
 @pytest.mark.parametrize("name", SWAPS)
-def test_a_swap_runs_through_forge_and_changes_only_the_face(name, narrow, ingested):
-    assert not ingested.forge(name, weights=narrow, frames=1, unchecked=True).failed
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+def test_a_swap_runs_through_forge_and_changes_only_the_face(name, device, narrow, ingested):
+    assert not ingested.forge(name, weights=narrow, frames=1, unchecked=True, device=device).failed
     for sample in ingested.samples(name):
         change = np.abs(pixels(sample.path).astype(int) - pixels(ingested.live(sample).path))
         face = pixels(sample.mask) > 0

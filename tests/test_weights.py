@@ -3,6 +3,7 @@
 import hashlib
 import io
 import shutil
+import socket
 import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
@@ -116,6 +117,13 @@ def test_a_bad_download_says_which_file_where_from_and_where_to(site, folder, fa
     assert [path.name for path in (folder / "m").iterdir() if path.suffix != ".lock"] == []
 
 
+def test_a_server_that_is_down_is_named(site):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        with pytest.raises(BuildError, match=r"net\.pth from http.*cannot be reached"):
+            locate("m", [replace(FILE, url=f"http://127.0.0.1:{deaf.getsockname()[1]}/net.pth")])
+
+
 def test_nothing_is_asked_of_a_server_offline_or_for_a_method_that_cannot_be_completed(site, monkeypatch):
     with pytest.raises(BuildError, match=r"net\.pth from http.* and extra\.pkl from a form"):
         locate("m", [site.file, WeightFile("extra", ("extra.pkl",), "a form", "")])
@@ -152,6 +160,8 @@ def test_given_files_come_before_given_folders_and_those_before_the_store(tmp_pa
         found(tmp_path / "a")
     with pytest.raises(BuildError, match="does not exist"):
         found(tmp_path / "typo")
+    with pytest.raises(BuildError, match="weights import"):
+        found(written(tmp_path / "checkpoints.zip"))
 
 
 def test_a_file_is_hashed_again_only_when_it_changes(tmp_path, monkeypatch):

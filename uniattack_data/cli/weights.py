@@ -46,7 +46,7 @@ def import_files(
     paths: Annotated[list[Path], typer.Argument(help="Files, folders or zip archives.")],
     replace: Annotated[bool, typer.Option("--replace", help="Overwrite a stored file that differs.")] = False,
 ) -> None:
-    """Copy files that you fetched yourself into the store, once they have loaded."""
+    """Load files that you fetched, and copy them to the store."""
     from uniattack_data.printing import weights as printing
 
     printing.outcome(uad.import_weights(paths, replace))
@@ -73,7 +73,7 @@ def check(
     device: Device = "auto",
     out: Annotated[Path | None, typer.Option(help="The picture. [default: METHOD-check.png]")] = None,
 ) -> None:
-    """Forge two faces with each other, and show the picture and the cosines."""
+    """Try a method on two faces, for a picture and cosines."""
     from uniattack_data.printing import weights as printing
 
     result = uad.check_weights(

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from uniattack_data.errors import BuildError
-from uniattack_data.networks.onnx_graphs import as_module, cpu_session, folded_model, input_shapes
+from uniattack_data.networks.onnx_graphs import as_module, cpu_session, input_shapes
 from uniattack_data.weights.formats import read_onnx
 
 FACE, IDENTITY, PORTRAIT = [3, 128, 128], [512], [3, 112, 112]
@@ -30,12 +30,11 @@ class InSwapper(nn.Module):
         super().__init__()
         self.register_buffer("projection", _projection(path))
         try:
-            model = folded_model(path)
-            self.graph = as_module(model)
+            self.graph, nodes = as_module(path)
         except Exception as error:  # ONNX Runtime has its own error types
             cause = str(error).partition("\n")[0]
             raise BuildError(f"{path} is not a graph that can run here ({cause}).") from error
-        self.takes_batches = _takes_batches(model.graph)
+        self.takes_batches = _takes_batches(nodes)
         for layer in self.graph.modules():
             if isinstance(layer, nn.Conv2d):
                 layer.register_forward_hook(_to_float32)

@@ -20,22 +20,24 @@ def cpu_session(path: Path | str, folded: Path | None = None) -> Any:
     if folded:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
         options.optimized_model_filepath = str(folded)
+        # With the weights in a file of their own, each later step does not copy them.
+        options.add_session_config_entry("session.optimized_model_external_initializers_file_name", "weights")
+        options.add_session_config_entry("session.disable_prepacking", "1")
     return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
 
 
-def folded_model(path: Path | str) -> onnx.ModelProto:
-    """A graph less the shape arithmetic that exporters leave in it."""
-    with tempfile.TemporaryDirectory() as folder:
-        cpu_session(path, folded := Path(folder, "folded.onnx"))
-        return onnx.load(folded)
+def as_module(path: Path | str) -> tuple[fx.GraphModule, onnx.GraphProto]:
+    """A file's network, and its nodes less the shape arithmetic that exporters leave among them.
 
-
-def as_module(model: onnx.ModelProto) -> fx.GraphModule:
-    """Raises NotImplementedError for an operator that onnx2torch lacks."""
+    Raises NotImplementedError for an operator that onnx2torch lacks.
+    """
     import onnx2torch
 
     warnings.filterwarnings("ignore", module="onnx2torch")
-    return onnx2torch.convert(model).eval().requires_grad_(False)
+    with tempfile.TemporaryDirectory() as folder:
+        cpu_session(path, folded := Path(folder, "folded.onnx"))
+        module = onnx2torch.convert(folded).eval().requires_grad_(False)
+        return module, onnx.load(folded, load_external_data=False).graph
 
 
 def input_shapes(model: onnx.ModelProto) -> list[list[int]]:

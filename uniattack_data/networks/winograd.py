@@ -83,10 +83,10 @@ class WinogradConv(nn.Module):
     def _filters(self) -> Tensor:
         if self._kept is not None:
             return self._kept
-        taps = self.conv.weight.permute(0, 2, 3, 1).flatten(1, 2)
-        filters = TO_FILTER.expand(len(taps), -1, -1).bmm(taps).permute(1, 2, 0)
+        taps = self.conv.weight.permute(2, 3, 0, 1)
+        filters = (TO_FILTER @ taps.reshape(9, -1)).view(-1, *taps.shape[2:]).mT
         if filters[0].numel() <= KEPT_FILTERS:
-            self._kept = filters = filters.mT.contiguous().mT
+            self._kept = filters
         return filters
 
 

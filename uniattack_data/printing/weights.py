@@ -7,7 +7,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from uniattack_data.printing.text import next_step, say, table
+from uniattack_data.printing.text import next_step, say
 from uniattack_data.weights.store import store_folder
 
 if TYPE_CHECKING:
@@ -41,21 +41,12 @@ def outcome(infos: list[WeightInfo]) -> None:
 def checked(result: WeightsCheck, dataset: Path, given: list[Path]) -> None:
     for path in result.files:
         say(f"Loaded {path}")
-    table(
-        ["owner", "donor", "cosine to owner", "to donor", ""],
-        [
-            [
-                t.owner,
-                t.donor,
-                _cosine(t.cosine_owner),
-                _cosine(t.cosine_donor),
-                "failed" if t.problem else "ok",
-            ]
-            for t in result.trials
-        ],
-    )
-    for problem in dict.fromkeys(trial.problem for trial in result.trials if trial.problem):
-        say(f"Failed: {problem}")
+    for trial in result.trials:
+        say(f"{trial.owner}, with {trial.donor} as the donor: {'failed' if trial.problem else 'ok'}.")
+        if trial.cosine_owner is not None:
+            say(f"  Cosine to the donor: {trial.cosine_donor:.2f}. To the owner: {trial.cosine_owner:.2f}.")
+        if trial.problem:
+            say(f"  {trial.problem}")
     if result.passed and result.trials[0].cosine_owner is None:
         say("Identity was not checked, since the faces pack has no recogniser: give --faces buffalo_l.")
     if result.drawn:
@@ -67,7 +58,3 @@ def checked(result: WeightsCheck, dataset: Path, given: list[Path]) -> None:
         next_step(f"forge --method {result.method}{flags}", dataset=dataset)
     else:
         next_step(f"weights verify {result.method}")
-
-
-def _cosine(value: float | None) -> str:
-    return "" if value is None else f"{value:.2f}"

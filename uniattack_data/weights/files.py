@@ -94,7 +94,7 @@ def fetch(method: str, file: WeightFile, name: str, wanted: dict[WeightFile, str
         download_to(place, url, file.sha256_of(name))
     except DownloadError as error:
         raise _missing(
-            method, wanted or {file: name}, f"could not download {name} ({error}), so it "
+            method, wanted or {file: name}, f", and a download failed ({error})"
         ) from error
     return place
 
@@ -110,6 +110,8 @@ def _from_given(
     for path in given:
         if not path.exists() and not any(_is_variant(file, path) for file in known):
             raise BuildError(f"--weights {path} does not exist.")
+        if path.suffix.lower() == ".zip":
+            raise BuildError(f"--weights {path} is an archive: give it to `uad-build weights import` first.")
     named = [path for path in given if path.is_file()]
     listings = [named, *(files_in(folder) for folder in given if folder.is_dir())]
     paths = {}
@@ -145,8 +147,8 @@ def _missing(method: str, wanted: dict[WeightFile, str], cause: str = "") -> Bui
     needs = " and ".join(f"{name} from {file.url_of(name) or file.source}" for file, name in wanted.items())
     zipped = any((file.url_of(name) or "").endswith(".zip") for file, name in wanted.items())
     return BuildError(
-        f"{method} {cause}needs {needs} : put {'it' if len(wanted) == 1 else 'them'}"
-        f"{', unzipped,' * zipped} in {store_folder() / method}, or give --weights PATH."
+        f"{method} needs {needs}{cause}, so put {'it' if len(wanted) == 1 else 'them'}"
+        f"{', unzipped,' * zipped} in {store_folder() / method} or give --weights PATH."
     )
 
 

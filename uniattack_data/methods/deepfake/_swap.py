@@ -34,10 +34,16 @@ class Swapper:
             mean = vectors.mean(0, keepdim=True)
             return self.latent(mean * vectors.norm(dim=1).mean() / mean.norm())
 
-    def swap(self, crops: Sequence[Image], identity: Any) -> list[Image]:
-        from uniattack_data.networks.inference import run_on
+    def generate(self, faces: Any, identity: Any) -> Any:
+        from uniattack_data.networks.inference import running
 
-        return run_on(lambda faces: self.generator(faces, identity), crops, self.device, self.precision)
+        with running(self.device, self.precision):
+            return self.generator(faces, identity)
+
+    def swap(self, crops: Sequence[Image], identity: Any) -> list[Image]:
+        from uniattack_data.networks.inference import as_batch, as_images
+
+        return as_images(self.generate(as_batch(crops, self.device), identity))
 
 
 class Swap(Generator, frozen=True):
@@ -73,4 +79,5 @@ class Swap(Generator, frozen=True):
             crop=swapper.crop,
             precision=swapper.precision,
             notes={"crop_size": swapper.crop.size, "donor_frames": list(donor.frames)},
+            generate=lambda faces, _landmarks, _frames: swapper.generate(faces, identity),
         )

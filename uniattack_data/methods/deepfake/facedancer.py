@@ -7,12 +7,13 @@ from uniattack_data.faces.align import RECOGNISER_CROP, Crop, CropSpec
 from uniattack_data.methods.deepfake._swap import Swap, Swapper
 from uniattack_data.weights.files import WeightFile
 
+LICENCE = "CC BY-NC-SA 4.0 (the code's; see the weights' page too)"
 SIZE = 256
 
 
 def _on_the_hub(role: str, repository: str, name: str) -> WeightFile:
     page = f"https://huggingface.co/felixrosberg/{repository}"
-    return WeightFile(role, (name,), page, "CC BY-NC-SA 4.0", url=f"{page}/resolve/main/{name}")
+    return WeightFile(role, (name,), page, LICENCE, url=f"{page}/resolve/main/{name}")
 
 
 class FaceDancer(Swap, frozen=True):

@@ -12,7 +12,7 @@ from uniattack_data.records import Array
 from uniattack_data.weights.files import WeightFile
 
 RELEASES = "https://github.com/neuralchen/SimSwap/releases"
-LICENCE = "CC BY-NC 4.0"
+LICENCE = "CC BY-NC 4.0 (the code's; the weights state none)"
 # The landmarks that each model was trained on, in its own pixels. At 224, from left profile to right.
 TEMPLATES = {
     224: 2 * np.array([
