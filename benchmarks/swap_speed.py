@@ -13,6 +13,7 @@ import argparse
 import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -23,7 +24,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from uniattack_data.faces.blend import place_face_mask
 from uniattack_data.methods.deepfake._swap import Swapper
-from uniattack_data.networks.inference import BATCH, as_batch, run_on
+from uniattack_data.networks.inference import BATCH, as_batch
 
 # isort: split
 from swap_files import CASES, method_and_paths, scene, write_case
@@ -73,7 +74,7 @@ def measure(case: str, folder: Path, peers: Path | None, device: str) -> str:
     identity = swapper.identity([swapper.donor_crop.align(*donor)])
     crops = [swapper.crop.align(*scene) for scene in scenes]
     exact, direct = counted(
-        lambda: run_on(lambda faces: plain(faces, identity), crops[:1], device, "float32")
+        lambda: replace(swapper, generator=plain, precision="float32").swap(crops[:1], identity)
     )
     try:
         theirs = run_peer(

@@ -14,8 +14,8 @@ from uniattack_data.networks.winograd import (
     TO_FILTER,
     TO_TILE,
     WINDOW,
-    _blocks,
     suits_winograd,
+    window_blocks,
 )
 
 SMALLEST = 7  # pixels a side
@@ -60,7 +60,7 @@ class _Winograd(torch.autograd.Function):
         count, inputs, height, width = images.shape
         rows, columns = -(-height // TILE), -(-width // TILE)
         band = max(1, max(FEWEST_TILES, min(weight.shape[:2])) // columns)
-        blocks = _blocks(count, height, width, 1, "zeros", band)
+        blocks = window_blocks(count, height, width, 1, "zeros", band)
         pixels = images.permute(0, 2, 3, 1).reshape(-1, inputs)
         filters = (TO_FILTER @ weight.permute(2, 3, 0, 1).reshape(9, -1)).view(WINDOW**2, -1, inputs)
         out = images.new_empty(count * rows, TILE, columns, TILE, len(weight))

@@ -8,7 +8,7 @@ import torch
 from uniattack_data.detectors.base import Network
 from uniattack_data.detectors.convolution import quicken_convolutions
 from uniattack_data.errors import BuildError
-from uniattack_data.networks.inference import _reuse_freed_memory
+from uniattack_data.networks.inference import reuse_freed_memory
 
 
 def placed(network: Network, device: torch.device) -> Network:
@@ -17,7 +17,7 @@ def placed(network: Network, device: torch.device) -> Network:
         if parameter.dim() == 4:
             parameter.data = parameter.data.contiguous(memory_format=torch.channels_last)
     if device.type == "cpu":
-        _reuse_freed_memory()
+        reuse_freed_memory()
         quicken_convolutions(network)
     return network
 

@@ -72,7 +72,7 @@ def _fast_conv(conv: nn.Conv2d, device: str, precision: str) -> nn.Module:
 
 
 @cache
-def _reuse_freed_memory() -> None:
+def reuse_freed_memory() -> None:
     """glibc maps each large tensor afresh, and faulting its pages in can take as long as the arithmetic."""
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
@@ -86,7 +86,7 @@ def running(device: str, precision: str | None = None) -> Iterator[None]:
     dtype = getattr(torch, precision or precision_for(device))
     reduced = dtype != torch.float32
     if device == "cpu":
-        _reuse_freed_memory()
+        reuse_freed_memory()
     with (
         torch.inference_mode(),
         torch.autocast(torch.device(device).type, dtype if reduced else None, enabled=reduced),
@@ -114,11 +114,3 @@ def as_images(batch: Tensor) -> list[Image]:
         raise BuildError("The network's output is not a number: its weights are wrong, or overflow.")
     levels = (batch * 255).round_().clamp_(0, 255).to(torch.uint8)
     return list(levels.permute(0, 2, 3, 1).contiguous().cpu().numpy())
-
-
-def run_on(
-    network: Callable[[Tensor], Tensor], images: Sequence[Image], device: str, precision: str | None = None
-) -> list[Image]:
-    """A batch of images through a network from 0..1 to 0..1."""
-    with running(device, precision):
-        return as_images(network(as_batch(images, device)))

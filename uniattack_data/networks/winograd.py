@@ -65,7 +65,7 @@ class WinogradConv(nn.Module):
             return conv(x)
         rows, columns = -(-height // TILE), -(-width // TILE)
         band = max(1, max(FEWEST_TILES, min(conv.in_channels, conv.out_channels)) // columns)
-        blocks = _blocks(count, *x.shape[2:], margin, conv.padding_mode, band)
+        blocks = window_blocks(count, *x.shape[2:], margin, conv.padding_mode, band)
         pixels, filters = x.permute(0, 2, 3, 1).reshape(-1, conv.in_channels), self._filters()
         out = x.new_empty(count * rows, TILE, columns, TILE, conv.out_channels)
         for (sources, blanks), target in zip(blocks, out.split(band), strict=True):
@@ -91,7 +91,7 @@ class WinogradConv(nn.Module):
 
 
 @lru_cache(maxsize=64)
-def _blocks(
+def window_blocks(
     count: int, height: int, width: int, margin: int, mode: str, band: int
 ) -> list[tuple[Tensor, Tensor]]:
     """For each band of tile rows: the pixel behind each place in its windows, and the zero places."""

@@ -93,9 +93,7 @@ def fetch(method: str, file: WeightFile, name: str, wanted: dict[WeightFile, str
     try:
         download_to(place, url, file.sha256_of(name))
     except DownloadError as error:
-        raise _missing(
-            method, wanted or {file: name}, f", and a download failed ({error})"
-        ) from error
+        raise _missing(method, wanted or {file: name}, f", and a download failed ({error})") from error
     return place
 
 
