@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import seeded_reenactment as seeded
 import torch
-from helpers import Build, pixels
+from helpers import PACK, PORTRAITS, Build, needs_footage, pixels
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
@@ -204,11 +204,25 @@ def test_the_source_is_not_blinking_speaking_or_turned():
     assert resting_frame(seeded.Reel(images, landmarks)) == 5
 
 
-def test_a_generator_that_returns_its_input_gives_back_the_frame(build, tmp_path):
-    build = build.copy(tmp_path)
+def least_decibels_when_echoed(build):
     assert not build.forge(seeded.Echoed(), frames=2, unchecked=True).failed
-    for sample in build.samples("echoed"):
-        assert min(map(cv2.PSNR, pixels(sample.path), pixels(build.live(sample).path))) >= 35
+    return min(cv2.PSNR(pixels(s.path), pixels(build.live(s).path)) for s in build.samples("echoed"))
+
+
+def test_a_generator_that_returns_its_input_gives_back_the_frame(ingested):
+    assert least_decibels_when_echoed(ingested) >= 35
+
+
+@needs_footage
+def test_it_gives_back_a_sharp_face_that_is_larger_than_the_crop(tmp_path):
+    build = Build(tmp_path)
+    people = sorted(path for path in PORTRAITS.iterdir() if path.is_dir())[:2]
+    for name, person in zip("ab", people, strict=True):
+        (build.source / name).mkdir(parents=True)
+        shutil.copyfile(min(person.iterdir()), build.source / name / "face.jpg")
+    (build.source / "subjects.csv").write_text("subject,split\na,train\nb,train\n")
+    build.ingest(faces=str(PACK))
+    assert least_decibels_when_echoed(build) >= 35
 
 
 @pytest.fixture(scope="module")
