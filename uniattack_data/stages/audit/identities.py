@@ -25,7 +25,7 @@ from uniattack_data.stages.audit.results import Audit, found
 
 FALSE_ALARMS = 0.005  # the chance that any two strangers of a corpus fail it
 FEWEST_PAIRS = 1000  # a small corpus may still hold two look-alikes
-PEOPLE_TO_MEASURE = 30
+PEOPLE_TO_MEASURE = 15
 MEASURED_FACES = 1000
 HEAVY_TAIL = 1.15  # look-alikes are commoner than a normal curve has it
 UNKNOWN_MATCH = 0.5
@@ -84,7 +84,7 @@ def threshold_for(faces: Array, people: Array, match: float) -> float:
         some = slice(None, None, len(faces) // MEASURED_FACES + 1)
         cosines = (faces[some] @ faces[some].T)[people[some, None] < people[some]]
         centre, upper = np.arctanh(np.quantile(cosines, [0.5, 0.9]).clip(-0.9999, 0.9999))
-        spread = HEAVY_TAIL * (upper - centre) / normal.inv_cdf(0.9)
+        spread = (HEAVY_TAIL + 2 / count) * (upper - centre) / normal.inv_cdf(0.9)  # few measure it roughly
     pairs = max(count * (count - 1) / 2, FEWEST_PAIRS)
     return max(match, min(float(np.tanh(centre - spread * normal.inv_cdf(FALSE_ALARMS / pairs))), 0.999))
 

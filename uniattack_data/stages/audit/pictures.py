@@ -132,7 +132,10 @@ def _attempt(read: Callable[[Path], Any], path: Path) -> Any:
 
 
 def _open_clip(path: Path) -> tuple[()]:
-    if path.is_dir() or is_still(path) or path.suffix.lower() in VIDEO_SUFFIXES:
+    if is_still(path):
+        with Image.open(path) as image:
+            image.verify()  # every checksum of a PNG, at a fraction of the cost of decoding it
+    elif path.is_dir() or path.suffix.lower() in VIDEO_SUFFIXES:
         next(read_frames(path, {0}))
     elif not path.stat().st_size:
         raise BuildError(f"{path.name} is empty.")
