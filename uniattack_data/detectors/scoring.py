@@ -1,6 +1,6 @@
 """Scoring crops, always in full precision, so that a threshold holds on any machine."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 import numpy as np
 import torch
@@ -13,20 +13,25 @@ from uniattack_data.records import Array
 
 
 @torch.no_grad()
-def score_batches(network: Network, batches: Iterable[Tensor]) -> tuple[Array, Array]:
-    """The probability of an attack for each crop, and its features."""
+def score_batches(
+    network: Network, batches: Iterable[Tensor], described: Container[int] = ()
+) -> tuple[Array, Array]:
+    """The probability of an attack for each crop, and the features of those numbered in `described`."""
     network.eval()
-    scores, features = [], []
+    scores, features, done = [], [], 0
     for crops in batches:
         output = network(crops)
         scores.append(output.logits.double().sigmoid())
-        features.append(output.features.float())
-    if not scores:
-        return np.empty(0), np.empty((0, 0))
-    values = torch.cat(scores).cpu().numpy()
+        features += [
+            output.features[n].float().cpu().numpy().copy()
+            for n in range(len(crops))
+            if done + n in described
+        ]
+        done += len(crops)
+    values = torch.cat(scores).cpu().numpy() if scores else np.empty(0)
     if np.isnan(values).any():
         raise BuildError("The detector's scores are not numbers: train it with a lower --set learning_rate.")
-    return values, torch.cat(features).cpu().numpy()
+    return values, np.array(features)
 
 
 def stored(crops: Crops, batch_size: int) -> Iterable[Tensor]:

@@ -22,7 +22,7 @@ class Team:
             from accelerate import Accelerator, DistributedDataParallelKwargs, InitProcessGroupKwargs
 
             handlers = [
-                DistributedDataParallelKwargs(find_unused_parameters=True),
+                DistributedDataParallelKwargs(static_graph=True),
                 InitProcessGroupKwargs(backend="gloo" if device == "cpu" else "nccl", timeout=LONGEST_WAIT),
             ]
             team = self._accelerator = Accelerator(

@@ -47,6 +47,8 @@ def read_scores(
         method = word if code else NUMBERED_FAMILIES.get(word, "") if numbered else ""
         label = int(code[1] != "0") if code else LABELS[word]
         cells = {name: cell.casefold() for name, cell in line.cells.items()}
+        if label and LABELS.get(cells.get("method", "")) == 0 and cells["method"].isalpha():
+            raise BuildError(f"{line.where} labels a live row {word}: the polarity must be 0 live, 1 attack.")
         rows.append({"method": method} | cells | {"label": label, "score": _score(line)})
     if len(found := {row["label"] for row in rows}) < 2:
         held = f"only {'attack' if 1 in found else 'live'} rows" if found else "no scores"

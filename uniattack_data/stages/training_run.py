@@ -96,7 +96,10 @@ class TrainingRun:
                     yield batch
                     advance(len(batch))
 
-            return {table: score_batches(network, batches(table)) for table in TABLES[1:]}
+            shown = {"test": set(tsne_rows(len(self.tables["test"])).tolist())}
+            return {
+                table: score_batches(network, batches(table), shown.get(table, ())) for table in TABLES[1:]
+            }
 
     def _score_rows(self, table: Table, scores: Array) -> list[dict[str, Any]]:
         attributes = {
@@ -164,5 +167,4 @@ class TrainingRun:
         curves = {"all attacks": test.curve()} | by_method
         plot_roc(folder / "roc.png", curves, title)
         plot_det(folder / "det.png", curves, title)
-        shown = tsne_rows(len(features))
-        plot_tsne(folder / "tsne.png", features[shown], test.methods[shown], title)
+        plot_tsne(folder / "tsne.png", features, test.methods[tsne_rows(len(test.labels))], title)
