@@ -9,7 +9,10 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import torch
 from swap_peers import run_peer
+
+from uniattack_data.networks.inference import as_batch
 
 # isort: split
 from seeded import few_of
@@ -29,7 +32,7 @@ def main() -> None:
     arguments = parser.parse_args()
     fixture, donor, scenes, worst = FIXTURES / "swaps.json", scene(5), [scene(0), scene(1)], 0.0
     recorded = json.loads(fixture.read_text()) if fixture.exists() else {}
-    print("| Swap | Crop values one level off | Identity | Output | Output, with red and blue exchanged |")
+    print("| Swap | Crop, share a level off | Identity | Output | From our own crop | With red and blue exchanged |")
     for case in arguments.case or CASES:
         with tempfile.TemporaryDirectory() as folder:
             method, paths = method_and_paths(case, write_case(case, Path(folder), arguments.full))
@@ -37,11 +40,15 @@ def main() -> None:
             swapper = method.model_copy(update={"full_precision": True}).load(paths, "cpu")
         ours = stages_of(swapper, donor, scenes)
         wrong = stages_of(swapper, donor, [(scenes[0][0][..., ::-1].copy(), scenes[0][1])])["outputs"][0]
-        crop_gaps, *others = (np.abs(ours[stage] - theirs[stage]) for stage in STAGES)
+        crop_gaps, identity_gaps, end_gaps = (np.abs(ours[stage] - theirs[stage]) for stage in STAGES)
         # Crops have 8 bits, and the authors align in float32, so a value now and then rounds the other way.
+        # The generator is therefore judged on their crops, and the whole road is shown beside it.
         levels = np.rint(255 * crop_gaps)
-        gaps = [levels.mean() if levels.max() <= 1 else np.inf, *(gap.max() for gap in others)]
-        cells = [f"{gap:.1e}" for gap in (*gaps, np.abs(wrong - theirs["outputs"][0]).max())]
+        their_crops = as_batch(np.rint(255 * theirs["crops"]).astype(np.uint8), "cpu")
+        outputs = swapper.generate(their_crops, torch.from_numpy(ours["identity"])).permute(0, 2, 3, 1).numpy()
+        gaps = [levels.mean() if levels.max() <= 1 else np.inf, identity_gaps.max()]
+        gaps.append(np.abs(outputs - theirs["outputs"]).max())
+        cells = [f"{gap:.1e}" for gap in (*gaps, end_gaps.max(), np.abs(wrong - theirs["outputs"][0]).max())]
         print(f"| {case} | {' | '.join(cells)} |", flush=True)
         worst = max(worst, *gaps)
         recorded[case] = {stage: few_of(theirs[stage][0]) for stage in STAGES}
