@@ -75,6 +75,19 @@ def test_names_without_identity_are_not_taken_for_disjoint(tmp_path):
     assert uad.audit(tmp_path, identity=r"(?P<subject>\d)").protocols["p1"].shared_subjects == 2
 
 
+def test_oulu_lists_are_read_label_first(tmp_path):
+    (tmp_path / "Train_1.txt").write_text("+1,1_1_01_1\n-1,1_1_01_2\n")
+    (tmp_path / "Test_1.txt").write_text("+1,6_3_36_1\n-2,6_3_01_4\n")
+    counts = uad.audit(tmp_path, identity=r"\d_\d_(?P<subject>\d+)_").protocols["1"]
+    assert (counts.shared_subjects, counts.families["test"]) == (1, {"live": 1, "attack": 1})
+
+
+def test_a_tables_people_are_matched_whatever_their_letter_case(tmp_path):
+    (tmp_path / "train.csv").write_text("path,label,subject\n1.png,0,Bob\n2.png,1,Bob\n")
+    (tmp_path / "test.csv").write_text("path,label,subject,donor\n3.png,0,al,\n4.png,1,al,BOB\n")
+    assert failed(uad.audit(tmp_path)) == {"shared_subjects": ["Bob (subject in train, donor in test)"]}
+
+
 def test_a_label_that_stands_for_both_classes_fails_in_either_polarity(tmp_path):
     flipped = [line[:-1] + "10"[line[-1] == "3"] for line in pair(1, 2) + pair(3, 4)]
     assert uad.audit(write_lists(tmp_path, train=flipped[:4], test=flipped[4:])).passed
@@ -86,6 +99,7 @@ def test_a_label_that_stands_for_both_classes_fails_in_either_polarity(tmp_path)
 SAVED = {
     "windows": lambda lines: b"\xef\xbb\xbf" + "\r\n\r\n".join(lines).replace("/", "\\").encode(),
     "tabs": lambda lines: "\n".join(lines).replace(" ", "\t").encode(),
+    "more columns": lambda lines: "".join(f"{line} 12 7\n" for line in lines).encode(),
     "label first": lambda lines: "\n".join(",".join(line.split()[::-1]) for line in lines).encode(),
     "table": lambda lines: "\n".join(
         ["My list", "Path;LABEL", *(x.replace(" ", ";") for x in lines)]
@@ -106,9 +120,10 @@ def test_lists_are_read_however_they_were_saved(tmp_path, form):
     [
         ("train.txt.gz", gzip.compress(b"a.jpg 0\n" * 99)[:-9], "is damaged"),
         ("train.txt", b"a.jpg 0\nb.jpg\n", "not `path label`: b.jpg"),
+        ("train.csv", b"path,label\na.jpg,0\nb.jpg,#N/A\n", "line 3 has no label"),
         ("notes.txt", b"a.jpg 0\n", "no `path label` list"),
     ],
-    ids=["cut off", "no label", "no split"],
+    ids=["cut off", "no label", "odd label", "no split"],
 )
 def test_bad_lists_are_refused(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)

@@ -35,6 +35,8 @@ def audited(result: Audit) -> None:
             say(f"  and {finding.count - len(shown):,} more")
     for reason, checks in result.gaps().items():
         say(f"Not checked ({checks}): {reason}")
+    if sizes := ", ".join(f"{method} {size:,}" for method, size in result.median_bytes.items()):
+        say(f"Median bytes, which are not judged: {sizes}.")
     for note in result.notes:
         say(note)
     say(result.verdict)

@@ -1,5 +1,6 @@
 """Tying manifests to their dataset, which alone knows who may still be shown."""
 
+import re
 from pathlib import Path
 
 from uniattack_data.dataset import Dataset
@@ -37,3 +38,9 @@ def corpus_of(manifests: Manifests, dataset: Path | str | None) -> Corpus | None
 def people_gone(corpus: Corpus) -> set[str]:
     """Those who refused consent, were removed, or have left the source."""
     return {*corpus.settings.excluded, *corpus.dataset.subjects()} - corpus.subjects.keys()
+
+
+def discreet(reason: str, gone: set[str]) -> str:
+    """A reason may quote a file of somebody who has since withdrawn."""
+    named = any(name in reason and re.search(rf"(?<!\w){re.escape(name)}[/_]", reason) for name in gone)
+    return "The reason concerns somebody who has withdrawn." if named else reason

@@ -32,7 +32,7 @@ def read_build(
         tables = _read_protocol(manifests, name, findings)
         edited = [
             f"{name}/{split}.csv has {len(tables[split]):,} rows, not {sum(counts.values()):,}"
-            for split, counts in about["rows"].items()
+            for split, counts in about.get("rows", {}).items()
             if split in tables and len(tables[split]) != sum(counts.values())
         ]
         findings += found("stale", "Tables changed since they were written", edited, name, "review")

@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from statistics import NormalDist
+from zipfile import BadZipFile
 
 import numpy as np
 
@@ -121,7 +122,7 @@ def _enrol(listing: Listing, root: Path, models: FaceModels, sha256: str, entry:
     sample = listing.samples.get(entry.sample)
     if listing.corpus and sample and (video := listing.corpus.videos.get(sample.video_id)):
         store = listing.corpus.dataset
-        if store.track_path(video.track_key).exists():
+        with suppress(BuildError, BadZipFile, EOFError, ValueError):  # without its track, the crop will do
             return _from_track(store, video.track_key, models, sha256)
     try:
         image = read_image(root / entry.path)

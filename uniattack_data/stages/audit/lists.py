@@ -1,24 +1,23 @@
 """Anyone's lists: lines of `path label`, or a table with a `path` column."""
 
-import csv
 import gzip
 import posixpath
 import re
 import zlib
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
 from uniattack_data.errors import BuildError, some_of
-from uniattack_data.records import DIGITAL, FAMILIES, LIVE, SPLITS
+from uniattack_data.records import DIGITAL, FAMILIES, LIVE, SPLIT_WORDS, SPLITS
 from uniattack_data.sources.list_names import parse_listed
+from uniattack_data.sources.spreadsheet import TITLE_LINES, read_lines
 from uniattack_data.stages.audit.entries import UNKNOWN_ATTACK, Entry, Listing, Tables
 
 DEPTHS = ("*", "*/*", "*/*/*")
 ROOT_TRIALS = 50
-SPLIT_OF = {"train": "train", "training": "train", "test": "test", "testing": "test"} | dict.fromkeys(
-    ("dev", "devel", "val", "valid", "validation", "eval"), "dev"
-)
+MOST_ROWS = 10_000_000
 # UniAttackData's four labels, the first digit of UniAttackData+'s codes, and words. 1 may be any attack.
 FAMILY_OF = {"2": "adversarial", "3": "deepfake", "1_": "physical", "2_": "deepfake"} | dict.fromkeys(
     ("0", "0_", "live", "real", "genuine", "bonafide"), "live"
@@ -28,12 +27,22 @@ COLUMN_OF = {"donor_subject": "donor", "subject_id": "subject"} | dict.fromkeys(
 )
 
 _LIST_NAME = re.compile(r"(?P<stem>[^.].*)\.(?:txt|csv|tsv|lst|list)(?:\.gz)?", re.IGNORECASE)
-_SPLIT_WORD = re.compile(rf"(?<![a-z])({'|'.join(SPLIT_OF)})(?![a-z])", re.IGNORECASE)
+_SPLIT_WORD = re.compile(rf"(?<![a-z])({'|'.join(SPLIT_WORDS)})(?![a-z])", re.IGNORECASE)
 _FILLER = re.compile(r"(?<![a-z])(labels?|lists?|phase\d)(?![a-z])", re.IGNORECASE)
 _LABEL = r"[+-]?\d+(?:[_.]\d+)*(?:e-\d+)?|live|real|genuine|bonafide|spoof|fake|attack"
-_PATH_FIRST = re.compile(rf"(?P<path>.*[^\s,;])[\s,;]+[\"']?(?P<label>{_LABEL})[\"']?[\s,;]*", re.IGNORECASE)
-_LABEL_FIRST = re.compile(rf"(?P<label>{_LABEL})[\s,;]+(?P<path>.+)", re.IGNORECASE)
-_SCORE = re.compile(r"\.\d*[1-9]|e-")
+_LINES = [
+    re.compile(form, re.IGNORECASE)
+    for form in (
+        r"(?P<label>[+-]?\d)[\s,;]+(?P<path>[^\s,;]{2,})",  # OULU-NPU's, whose names look like labels
+        rf"(?P<path>.*?\.[a-z]\w{{1,3}})[\"']?[\s,;]+[\"']?(?P<label>{_LABEL})[\"']?([\s,;][^/]*)?",
+        rf"(?P<path>.*[^\s,;])[\s,;]+[\"']?(?P<label>{_LABEL})[\"']?[\s,;]*",
+        rf"(?P<label>{_LABEL})[\s,;]+(?P<path>.+)",
+    )
+]
+_PATH = r"(?:(?:file|image)[ _-]?)?path|file(?:[ _-]?name)?|image"
+_HEADING = re.compile(rf'(?:^|[,;\t|])[ "]*(?:{_PATH})[ "]*(?:[,;\t|]|$)', re.IGNORECASE)
+_PLAIN_HEADING = re.compile(rf"(?:{_PATH})\W+label", re.IGNORECASE)
+_SCORE = re.compile(r"\.\d*[1-9]|\de-")
 
 Cells = dict[str, str]
 
@@ -60,7 +69,7 @@ def read_lists(path: Path, root: Path | None, identity: str | None, notes: list[
         name: _tables({split: by_split[split][1] for split in SPLITS if split in by_split}, pattern)
         for name, by_split in zip(names, lists.values(), strict=True)
     }
-    parse_name.cache_clear()
+    _parse_name.cache_clear()
     if root and not root.is_dir():
         raise BuildError(f"--root {root} is not a folder.")
     homes = [file.parent for by_split in lists.values() for file, _ in by_split.values()]
@@ -84,7 +93,7 @@ def _place(file: Path) -> tuple[str, str]:
     if not (words := _SPLIT_WORD.findall(name)):
         return "", ""
     parts = re.split(r"[/_\- ]+", _FILLER.sub("", _SPLIT_WORD.sub("", name)))
-    return "_".join(filter(None, (part.strip(".") for part in parts))), SPLIT_OF[words[-1].lower()]
+    return "_".join(filter(None, (part.strip(".") for part in parts))), SPLIT_WORDS[words[-1].lower()]
 
 
 def _short_names(names: list[str]) -> list[str]:
@@ -115,12 +124,10 @@ def _read(file: Path) -> list[Cells]:
     except (EOFError, zlib.error, gzip.BadGzipFile, UnicodeDecodeError) as error:
         raise BuildError(f"{file} is damaged, or is not UTF-8 text.") from error
     lines = [line.strip() for line in text.splitlines() if line.strip(" \t,;") and not line.startswith("#")]
-    for number, line in enumerate(lines[:5]):
-        for separator in ",;\t ":
-            header = [cell.strip(' "').lower() for cell in line.split(separator)]
-            if "path" in (header := [COLUMN_OF.get(name, name) for name in header]):
-                return _table(file, header, lines[number + 1 :], separator)
-    matches = [_PATH_FIRST.fullmatch(line) or _LABEL_FIRST.fullmatch(line) for line in lines]
+    if any(_HEADING.search(line) for line in lines[:TITLE_LINES]) and file.suffix.lower() != ".gz":
+        return _table(file)
+    lines = [line for line in lines if not _PLAIN_HEADING.fullmatch(line)]
+    matches = [next(filter(None, (form.fullmatch(line) for form in _LINES)), None) for line in lines]
     if not any(matches):
         return [{"path": line} for line in lines]
     if None in matches:
@@ -128,28 +135,29 @@ def _read(file: Path) -> list[Cells]:
     return [match.groupdict() for match in matches if match]
 
 
-def _table(file: Path, header: list[str], lines: list[str], separator: str) -> list[Cells]:
-    try:
-        rows = [
-            {name: cell.strip() for name, cell in zip(header, cells, strict=False)}
-            for cells in csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        ]
-    except csv.Error as error:
-        raise BuildError(f"{file} is not a table ({error}).") from error
-    if not all(row.get("path") for row in rows):
-        raise BuildError(f"{file} has a row without a path.")
-    return rows
+def _table(file: Path) -> list[Cells]:
+    lines = read_lines(file, ["path"], COLUMN_OF, MOST_ROWS)
+    if any("label" in line.cells for line in lines):
+        for line in lines:
+            if not re.fullmatch(_LABEL, line.cells.get("label", ""), re.IGNORECASE | re.ASCII):
+                raise BuildError(f"{line.where} has no label such as 0, 1, live or attack.")
+    return [line.cells for line in lines]
 
 
 def _tables(lists: dict[str, list[Cells]], pattern: re.Pattern[str] | None) -> Tables:
     signed = any(row.get("label", "").startswith("-") for rows in lists.values() for row in rows)
-    return {split: [_entry(row, pattern, signed) for row in rows] for split, rows in lists.items()}
+    spellings: dict[str, str] = {}
+
+    def person(name: str) -> str:  # Bob and bob in two splits are a leak
+        return spellings.setdefault(name.casefold(), name)
+
+    return {split: [_entry(row, pattern, signed, person) for row in rows] for split, rows in lists.items()}
 
 
-def _entry(row: Cells, pattern: re.Pattern[str] | None, signed: bool) -> Entry:
+def _entry(row: Cells, pattern: re.Pattern[str] | None, signed: bool, person: Callable[[str], str]) -> Entry:
     path = posixpath.normpath(row["path"].strip("\"'").replace("\\", "/"))
     label = row.get("label", "").lower().removesuffix(".0")
-    said = parse_name(path) | {name: cell for name, cell in row.items() if cell}
+    said = _parse_name(path) | row
     if pattern and (match := pattern.search(path)):
         said |= {name: text for name, text in match.groupdict().items() if text}
     family = said.get("family", "").lower()
@@ -159,11 +167,11 @@ def _entry(row: Cells, pattern: re.Pattern[str] | None, signed: bool) -> Entry:
     method = said.get("method") or (LIVE if family == "live" else family and UNKNOWN_ATTACK)
     subject, donor, sample = (said.get(name, "") for name in ("subject", "donor", "sample_id"))
     owed = family in DIGITAL and "method" in said
-    return Entry(path, label, family, method, subject, donor, sample, owed=owed)
+    return Entry(path, label, family, method, person(subject), person(donor), sample, owed=owed)
 
 
 @cache
-def parse_name(path: str) -> Cells:
+def _parse_name(path: str) -> Cells:
     if (listed := parse_listed(path)) is None:
         return {}
     named = {name: getattr(listed, name) for name in ("subject", "donor", "family", "method")}

@@ -6,10 +6,16 @@ from itertools import combinations
 from uniattack_data.records import LIVE, SPLITS
 from uniattack_data.stages.audit.entries import Listing, Tables
 from uniattack_data.stages.audit.results import Audit, found
+from uniattack_data.stages.publication import discreet, people_gone
 
 
 def check_rows(listing: Listing, audit: Audit) -> None:
-    reasons = {(s.subject, s.method): s.reason for s in listing.samples.values() if s.status == "failed"}
+    gone = people_gone(listing.corpus) if listing.corpus else set()
+    reasons = {
+        (s.subject, s.method): discreet(s.reason, gone)
+        for s in listing.samples.values()
+        if s.status == "failed"
+    }
     for name, tables in listing.protocols.items():
         _duplicate_rows(name, tables, audit)
         _labels(name, tables, audit)

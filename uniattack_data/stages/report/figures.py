@@ -8,6 +8,7 @@ from statistics import fmean
 from uniattack_data.records import COPIED, LIVE, SPLITS, Sample, Split
 from uniattack_data.stages.contact_sheet import column_order, remark
 from uniattack_data.stages.corpus import Corpus
+from uniattack_data.stages.publication import discreet
 
 MOST_ROWS = 200
 MEANS = ("psnr", "ssim", "cosine_donor", "cosine_owner")
@@ -82,14 +83,8 @@ def failures(corpus: Corpus, samples: list[Sample], gone: set[str]) -> list[Fail
         if s.status == "failed" and s.video_id not in unusable
         for video in [corpus.videos.get(s.video_id)]
     ]
-    return [Failure(f.subject, f.what, _without(f.reason, gone)) for f in failed]
+    return [Failure(f.subject, f.what, discreet(f.reason, gone)) for f in failed]
 
 
 def commonest_reasons(failed: list[Failure]) -> list[tuple[str, int]]:
     return Counter(re.sub(r"\b\d+ of \d+\b", "N of M", f.reason) for f in failed).most_common(10)
-
-
-def _without(reason: str, gone: set[str]) -> str:
-    """A reason may quote a file of somebody who has since withdrawn."""
-    named = any(name in reason and re.search(rf"(?<!\w){re.escape(name)}[/_]", reason) for name in gone)
-    return "The reason concerns somebody who has withdrawn." if named else reason
