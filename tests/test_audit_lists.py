@@ -110,7 +110,9 @@ SAVED = {
 @pytest.mark.parametrize("form", SAVED)
 def test_lists_are_read_however_they_were_saved(tmp_path, form):
     (tmp_path / "Train.TXT").write_bytes(SAVED[form](pair(1, 2)))
-    (tmp_path / "test.txt.gz").write_bytes(gzip.compress(SAVED[form](pair(2, 3) + pair(2, 3)[1:2])))
+    test = SAVED[form](pair(2, 3) + pair(2, 3)[1:2])
+    name, content = ("test.csv", test) if form == "table" else ("test.txt.gz", gzip.compress(test))
+    (tmp_path / name).write_bytes(content)
     (counts,) = uad.audit(tmp_path).protocols.values()
     assert (counts.rows, counts.shared_subjects, counts.duplicate_rows) == ({"train": 4, "test": 5}, 1, 2)
 
