@@ -32,7 +32,7 @@ def main() -> None:
     arguments = parser.parse_args()
     fixture, donor, scenes, worst = FIXTURES / "swaps.json", scene(5), [scene(0), scene(1)], 0.0
     recorded = json.loads(fixture.read_text()) if fixture.exists() else {}
-    print("| Swap | Crop, share a level off | Identity | Output | From our own crop | With red and blue exchanged |")
+    print("| Swap | Crop, share a level off | Identity | Output | From our own crop | In BGR order |")
     for case in arguments.case or CASES:
         with tempfile.TemporaryDirectory() as folder:
             method, paths = method_and_paths(case, write_case(case, Path(folder), arguments.full))
@@ -45,7 +45,9 @@ def main() -> None:
         # The generator is therefore judged on their crops, and the whole road is shown beside it.
         levels = np.rint(255 * crop_gaps)
         their_crops = as_batch(np.rint(255 * theirs["crops"]).astype(np.uint8), "cpu")
-        outputs = swapper.generate(their_crops, torch.from_numpy(ours["identity"])).permute(0, 2, 3, 1).numpy()
+        outputs = (
+            swapper.generate(their_crops, torch.from_numpy(ours["identity"])).permute(0, 2, 3, 1).numpy()
+        )
         gaps = [levels.mean() if levels.max() <= 1 else np.inf, identity_gaps.max()]
         gaps.append(np.abs(outputs - theirs["outputs"]).max())
         cells = [f"{gap:.1e}" for gap in (*gaps, end_gaps.max(), np.abs(wrong - theirs["outputs"][0]).max())]
