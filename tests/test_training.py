@@ -48,6 +48,8 @@ def test_a_run_writes_plots_logs_and_scores_that_give_its_metrics(store, tmp_pat
     again = uad.score(tmp_path / "scores_dev.csv", tmp_path / "scores_test.csv").metrics
     for name in ("acer", "threshold", "intervals", "per_attribute", "per_video"):
         assert again[name] == run.metrics[name]
+    dev_methods = [row["method"] for row in read_rows(tmp_path / "scores_dev.csv")]
+    assert dev_methods == ["live", "sim-print"] * 4 + ["clue"] * 4
     assert set(run.metrics["per_attribute"]["gender"]) == {"f", "m"}
     assert run.metrics["not_imitated"]["methods"] == ["fgtm"]
     assert run.metrics["not_imitated"]["acer"] == run.metrics["per_method"]["fgtm"]["acer"]

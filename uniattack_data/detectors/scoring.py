@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from uniattack_data.detectors.base import Network
-from uniattack_data.detectors.crops import Crops, in_parts
+from uniattack_data.detectors.clues import with_clues
+from uniattack_data.detectors.crops import Crops, as_batch, in_parts
 from uniattack_data.errors import BuildError
 from uniattack_data.records import Array
 
@@ -32,6 +33,13 @@ def score_batches(
     if np.isnan(values).any():
         raise BuildError("The detector's scores are not numbers: train it with a lower --set learning_rate.")
     return values, np.array(features)
+
+
+def clued_scores(network: Network, crops: Crops, batch_size: int) -> Array:
+    """The scores of the live crops with a clue added: the same clues each time."""
+    torch.manual_seed(0)
+    live = crops.batches(in_parts(np.flatnonzero(crops.labels == 0), batch_size))
+    return score_batches(network, (with_clues(as_batch(*batch), len(batch[0])).crops for batch in live))[0]
 
 
 def stored(crops: Crops, batch_size: int) -> Iterable[Tensor]:

@@ -15,11 +15,10 @@ from tensorboard.summary import Writer  # type: ignore[import-untyped]
 from torch import Tensor
 
 from uniattack_data.detectors.base import Detector, Network
-from uniattack_data.detectors.clues import with_clues
-from uniattack_data.detectors.crops import Crops, as_batch, in_parts
+from uniattack_data.detectors.crops import Crops
 from uniattack_data.detectors.options import TrainOptions
 from uniattack_data.detectors.recipes import balanced_batches, paired_batches
-from uniattack_data.detectors.scoring import score_batches, stored
+from uniattack_data.detectors.scoring import clued_scores, score_batches, stored
 from uniattack_data.detectors.step import Step
 from uniattack_data.detectors.team import Team
 from uniattack_data.errors import BuildError
@@ -110,9 +109,7 @@ class Trainer:
         loss = float(losses[labels == 0].mean() + losses[labels == 1].mean()) / 2
         clue_eer = None
         if self.options.recipe == "robust":
-            torch.manual_seed(0)  # the same clues after every epoch
-            live = dev.batches(in_parts(np.flatnonzero(labels == 0), batch_size))
-            clued, _ = score_batches(self.network, (with_clues(as_batch(*b), len(b[0])).crops for b in live))
+            clued = clued_scores(self.network, dev, batch_size)
             clue_eer, _ = equal_error(np.repeat([0, 1], len(clued)), np.r_[scores[labels == 0], clued])
         return Epoch(number, train_loss, loss, equal_error(labels, scores)[0], clue_eer)
 

@@ -15,7 +15,7 @@ from uniattack_data.detectors.crops import Crops, has_mask
 from uniattack_data.detectors.options import TrainOptions
 from uniattack_data.detectors.placing import placed, working_on
 from uniattack_data.detectors.recipes import CLUES, is_imitated
-from uniattack_data.detectors.scoring import score_batches, stored
+from uniattack_data.detectors.scoring import clued_scores, score_batches, stored
 from uniattack_data.detectors.step import resolve_precision
 from uniattack_data.detectors.team import Team
 from uniattack_data.detectors.trainer import RESUME_NAME, Trainer, best_of
@@ -29,6 +29,8 @@ from uniattack_data.progress import progress
 from uniattack_data.records import Array
 from uniattack_data.stages.corpus import dataset_of
 from uniattack_data.tables import write_rows
+
+CLUED = {"label": 1, "method": "clue", "family": ""}
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,11 @@ class TrainingRun:
             if not team.leads:
                 return team.from_leader(None)
             scored = self._score(network, dev)
-        rows = {table: self._score_rows(table, scores) for table, (scores, _) in scored.items()}
+            rows = {table: self._score_rows(table, scores) for table, (scores, _) in scored.items()}
+            if self.options.recipe == "robust":  # easy dev attacks alone would set the threshold too high
+                live = [row for row in rows["dev"] if not row["label"]]
+                clued = clued_scores(network, dev, self.options.batch_size).tolist()
+                rows["dev"] += [row | CLUED | {"score": s} for row, s in zip(live, clued, strict=True)]
         test = Scores.from_rows(rows["test"])
         metrics = assess(Scores.from_rows(rows["dev"]), test)
         metrics["notes"] += notes + self._supervision_notes() + self._describe_attacks(metrics, test)
