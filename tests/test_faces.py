@@ -178,6 +178,30 @@ def test_the_track_agrees_with_whole_frame_detection_and_shakes_less():
     assert overlap(found.boxes[0], boxes[0, :4]) > 0.85
 
 
+@needs_footage
+def test_the_detector_in_torch_agrees_with_onnx_runtime_and_never_waits_for_the_device():
+    import torch
+
+    from uniattack_data.faces.onnx_files import open_session
+    from uniattack_data.networks.replayed import at_fixed_shape
+
+    file, blob = find_pack(str(PACK)).detector, torch.rand(1, 3, 128, 128, generator=torch.manual_seed(0))
+    session = open_session(file)
+    expected = session.run(None, {session.get_inputs()[0].name: blob.numpy()})
+    for ours, theirs in zip(at_fixed_shape(file.path, blob.shape, "cpu")(blob), expected, strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-4)
+    # A meta tensor has no values, so reading one back, which a CUDA graph forbids, raises.
+    assert len(at_fixed_shape(file.path, blob.shape, "meta")(blob.to("meta"))) == len(expected)
+
+
+@needs_cuda
+@pytest.mark.parametrize("pack", ["mtcnn", pytest.param(str(PACK), marks=needs_footage, id="testpack")])
+def test_tracking_on_a_gpu_agrees_with_the_cpu(pack):
+    images = clip(1, 10)
+    cpu, gpu = (track(images, load_models(find_pack(pack), device)) for device in ("cpu", "cuda"))
+    np.testing.assert_allclose(gpu.landmarks, cpu.landmarks, atol=0.5)
+
+
 class SoftCrop(Crop):
     def blur(self, matrix):
         return 1 / np.hypot(*matrix[0, :2])

@@ -16,7 +16,7 @@ from uniattack_data.faces.locate import find_face
 from uniattack_data.faces.packs import load_models
 from uniattack_data.media.decode import read_frames
 from uniattack_data.media.images import read_image
-from uniattack_data.methods.base import Capture, Edit, Editor, Perturbation, Perturbed
+from uniattack_data.methods.base import Capture, Edit, Editor, Generator, Perturbation, Perturbed
 from uniattack_data.records import SPLITS
 
 PROTOCOLS = ("p1", "p2.1", "p2.2")
@@ -383,3 +383,22 @@ def test_5_a_swap_must_move_the_identity(footage, tmp_path):
     }
     assert all(s.cosine_owner > 0.9 > s.cosine_donor for s in build.samples("brightened"))
     assert all(s.cosine_donor > s.cosine_owner for s in build.samples("landmark-swap"))
+
+
+@pytest.mark.parametrize("spread", [0, 60], ids=["blank", "noise"])
+def test_5_a_network_that_paints_over_the_face_fails(build, tmp_path, spread):
+    class Painter(Generator, frozen=True):
+        name, files, swaps_identity = "painter", (), True
+
+        def load(self, paths, device):
+            return None
+
+        def prepare(self, clip):
+            def paint(crop):
+                return clip.rng.integers(128 - spread, 129 + spread, crop.shape, np.uint8)
+
+            return Editor(lambda faces: list(map(paint, faces.crops)))
+
+    build = changed(build, tmp_path)
+    build.forge(Painter(), **build.options)
+    assert {result.verdict for s in build.samples("painter") for result in verdicts(s)} == {"face_lost"}

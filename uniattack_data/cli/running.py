@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import uniattack_data as uad
-from uniattack_data.cli.options import Device, Faces, Victims, Workers, app
+from uniattack_data.cli.options import Device, Faces, Ray, Victims, Weights, Workers, app
 
 
 @app.command()
@@ -16,10 +16,12 @@ def run(
     manifests: Annotated[Path | None, typer.Option(help="Where manifests go. [default: manifests]")] = None,
     faces: Faces = None,
     victims: Victims = None,
+    weights: Weights = None,
+    ray: Ray = None,
     workers: Workers = None,
     device: Device = "auto",
 ) -> None:
-    """Ingest, forge, write protocols and train. Run it again to resume."""
+    """Ingest, forge, write protocols, audit, train and report. Run it again to resume."""
     from uniattack_data.printing import running, text
 
     result = uad.run(
@@ -28,12 +30,14 @@ def run(
         manifests=manifests,
         faces=faces,
         victims=victims or (),
+        weights=weights or (),
+        ray=ray,
         workers=workers,
         device=device,
         report=running.stage,
     )
     running.ran(result)
-    text.say("Next: look at the contact sheet, then train your own detector on the manifests.")
+    text.say("Next: open the report, then train your own detector on the manifests.")
     raise typer.Exit(result.failed)
 
 

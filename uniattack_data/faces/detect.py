@@ -34,16 +34,23 @@ class Scrfd:
     DUPLICATE_OVERLAP = 0.4
     SIZE_STEP = 32
 
-    def __init__(self, file: ModelFile) -> None:
+    def __init__(self, file: ModelFile, device: str = "cpu") -> None:
         self._session = open_session(file)
         self._input = self._session.get_inputs()[0].name
+        self._on_window = None
+        if device != "cpu":  # whole frames are searched seldom and at many sizes, so they stay on the CPU
+            from uniattack_data.networks.replayed import Replayed
+
+            self._on_window = Replayed(file.path, (1, 3, self.window_size, self.window_size), device)
 
     def __call__(self, image: Image, min_face: int) -> list[Detection]:
         bottom, right = (-side % self.SIZE_STEP for side in image.shape[:2])
         padded = cv2.copyMakeBorder(image, 0, bottom, 0, right, cv2.BORDER_CONSTANT)
-        outputs = self._session.run(
-            None, {self._input: cv2.dnn.blobFromImage(padded, 1 / 128, mean=(127.5,) * 3)}
-        )
+        blob = cv2.dnn.blobFromImage(padded, 1 / 128, mean=(127.5,) * 3)
+        if self._on_window and blob.shape == self._on_window.shape:
+            outputs = self._on_window(blob)
+        else:
+            outputs = self._session.run(None, {self._input: blob})
         levels = len(outputs) // 3
         scores, sides, offsets = (
             np.concatenate([output.reshape(-1, width) for output in outputs[start : start + levels]])
@@ -76,10 +83,10 @@ class Mtcnn:
     sure = 0.999
     THRESHOLDS = (0.6, 0.7, 0.8)
 
-    def __init__(self) -> None:
+    def __init__(self, device: str = "cpu") -> None:
         from facenet_pytorch import MTCNN
 
-        self._model = MTCNN(thresholds=self.THRESHOLDS, device="cpu")
+        self._model = MTCNN(thresholds=self.THRESHOLDS, device=device)
 
     def __call__(self, image: Image, min_face: int) -> list[Detection]:
         if min(image.shape[:2]) < min_face:

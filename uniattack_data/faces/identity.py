@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from uniattack_data.faces.align import RECOGNISER_CROP
-from uniattack_data.faces.recognise import Recogniser
+from uniattack_data.faces.recognise import USUAL_THRESHOLD, Recogniser
 from uniattack_data.records import Array, Face, Image
 
 PORTRAITS = 4
@@ -14,7 +14,6 @@ REMEMBERED_LOOKS = 64
 # Correlations between thumbnails of aligned faces.
 SAME_AS_LAST_FRAME = 0.87
 SAME_AS_EARLIER = 0.82
-UNKNOWN_RECOGNISER_THRESHOLD = 0.4
 
 
 class Identity:
@@ -47,7 +46,7 @@ class Identity:
             return bool(np.max(np.stack([*self._looks, self._last_look]) @ look) >= SAME_AS_EARLIER)
         if self._template is None:
             self._template = self._recogniser.enrol(self.portraits)
-        threshold = self._recogniser.threshold or UNKNOWN_RECOGNISER_THRESHOLD
+        threshold = self._recogniser.threshold or USUAL_THRESHOLD
         return bool(self._recogniser.embed(crop) @ self._template >= threshold)
 
     def _keep_portrait(self, crop: Image) -> None:

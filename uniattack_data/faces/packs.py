@@ -11,6 +11,7 @@ from uniattack_data.errors import BuildError, is_disk_full
 from uniattack_data.faces.detect import Detector, Mtcnn, Scrfd
 from uniattack_data.faces.onnx_files import model_file, role_of
 from uniattack_data.faces.recognise import Recogniser, load_recogniser
+from uniattack_data.weights.store import is_offline
 
 MTCNN = "mtcnn"
 DEFAULT_PACK = "buffalo_l"
@@ -24,10 +25,12 @@ class FaceModels:
 
 
 @cache
-def load_models(pack: FacePack) -> FaceModels:
+def load_models(pack: FacePack, device: str = "cpu") -> FaceModels:
     if pack.detector is None:
-        return FaceModels(Mtcnn(), None)
-    return FaceModels(Scrfd(pack.detector), load_recogniser(pack.recogniser) if pack.recogniser else None)
+        return FaceModels(Mtcnn(device), None)
+    return FaceModels(
+        Scrfd(pack.detector, device), load_recogniser(pack.recogniser) if pack.recogniser else None
+    )
 
 
 def default_pack() -> FacePack:
@@ -54,6 +57,12 @@ def _download(name: str) -> Path:
     folder = INSIGHTFACE_MODELS.expanduser() / name
     if folder.is_dir():
         return folder
+    unreachable = BuildError(
+        f"The insightface pack '{name}' could not be downloaded: unzip it into {folder}, "
+        "or give --faces a folder or mtcnn."
+    )
+    if is_offline():
+        raise unreachable
     from insightface.utils import ensure_available
 
     try:
@@ -62,10 +71,7 @@ def _download(name: str) -> Path:
     except Exception as error:  # insightface passes on whatever requests and zipfile raise
         if is_disk_full(error):
             raise
-        raise BuildError(
-            f"The insightface pack '{name}' could not be downloaded: unzip it into {folder}, "
-            "or give --faces a folder or mtcnn."
-        ) from error
+        raise unreachable from error
 
 
 def _pack_in(folder: Path) -> FacePack:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from uniattack_data.printing.corpus import ingested, protocols
 from uniattack_data.printing.detectors import trained
 from uniattack_data.printing.forging import forged
+from uniattack_data.printing.publishing import audited
 from uniattack_data.printing.text import say
 
 if TYPE_CHECKING:
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 
 def stage(result: StageResult) -> None:
+    from uniattack_data.stages.audit import Audit
     from uniattack_data.stages.forge import Forged
     from uniattack_data.stages.ingest import Ingested
 
@@ -22,6 +24,8 @@ def stage(result: StageResult) -> None:
         ingested(result)
     elif isinstance(result, Forged):
         forged(result)
+    elif isinstance(result, Audit):
+        audited(result)
     else:
         protocols(result)
 
@@ -36,3 +40,4 @@ def ran(result: Run) -> None:
         trained(result.trained)
         say(f"Scores and checkpoints: {result.trained[0].out.parent}")
     say(f"Contact sheet: {result.contact_sheet}")
+    say(f"Report: {result.report}")

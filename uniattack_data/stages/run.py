@@ -9,15 +9,18 @@ from uniattack_data.dataset import Dataset
 from uniattack_data.devices import resolve_device
 from uniattack_data.errors import BuildError
 from uniattack_data.runners.local import release_workers
+from uniattack_data.stages.audit import Audit, audit
 from uniattack_data.stages.contact_sheet import contact_sheet
 from uniattack_data.stages.forge import Forged, forge
+from uniattack_data.stages.forge.generators import check_loads
 from uniattack_data.stages.ingest import Ingested, ingest
 from uniattack_data.stages.overview import describe_methods
 from uniattack_data.stages.protocols import Protocols, protocols
 from uniattack_data.stages.recipe import Recipe, read_recipe
+from uniattack_data.stages.report import report as write_report
 from uniattack_data.stages.train import Trained, run_name, train_detector
 
-StageResult = Ingested | Forged | Protocols
+StageResult = Ingested | Forged | Protocols | Audit
 
 
 @dataclass(frozen=True)
@@ -25,13 +28,15 @@ class Run:
     ingested: Ingested
     forged: Forged
     protocols: Protocols
+    audit: Audit | None  # None if no protocol was written
     trained: list[Trained]
     contact_sheet: Path
+    report: Path
     skipped: dict[str, str]  # what each method that did not run lacks
 
     @property
     def failed(self) -> bool:
-        return bool(self.ingested.failed or self.forged.failed or not self.protocols.counts)
+        return bool(self.ingested.failed or self.forged.failed or not (self.audit and self.audit.passed))
 
 
 def run(
@@ -41,7 +46,9 @@ def run(
     manifests: Path | str | None = None,
     faces: str | None = None,
     victims: Sequence[str] = (),
+    weights: Sequence[Path | str] = (),
     workers: int | None = None,
+    ray: str | None = None,
     device: str = "auto",
     caption: str = "",
     report: Callable[[StageResult], None] = lambda result: None,
@@ -52,23 +59,39 @@ def run(
         "dataset": Path(dataset or recipe.dataset),
         "manifests": Path(manifests or recipe.manifests),
         "ingest": recipe.ingest.model_copy(update={"faces": faces or recipe.ingest.faces}),
-        "forge": recipe.forge.model_copy(update={"victims": list(victims or recipe.forge.victims)}),
+        "forge": recipe.forge.model_copy(
+            update={
+                "victims": list(victims or recipe.forge.victims),
+                "weights": [Path(path).expanduser() for path in weights or recipe.forge.weights],
+            }
+        ),
     }
     recipe = recipe.model_copy(update=changes)
-    device = resolve_device(device)
+    resolve_device(device)
     recipe.check()
-    report(ingested := ingest(recipe.source, recipe.dataset, workers=workers, **recipe.ingest.model_dump()))
+    report(
+        ingested := ingest(
+            recipe.source, recipe.dataset, workers=workers, ray=ray, **recipe.ingest.model_dump()
+        )
+    )
     methods, skipped = _runnable(recipe) if recipe.forge.methods is None else (recipe.forge.methods, {})
     options = recipe.forge_options()
     options["settings"] = {
         name: values for name, values in options["settings"].items() if name not in skipped
     }
-    report(forged := forge(methods, recipe.dataset, workers=workers, device=device, **options))
+    report(forged := forge(methods, recipe.dataset, workers=workers, device=device, ray=ray, **options))
     report(
         written := protocols(
             recipe.dataset, recipe.manifests, workers=workers, **recipe.protocols.model_dump()
         )
     )
+    audited = None
+    if written.counts:
+        report(
+            audited := audit(
+                recipe.manifests, recipe.dataset, json_file=recipe.manifests / "audit.json", workers=workers
+            )
+        )
     release_workers()
     sheet = contact_sheet(recipe.dataset, caption=caption)
     training = recipe.train.model_dump(exclude={"protocols"})
@@ -76,13 +99,20 @@ def run(
         train_detector(
             name,
             recipe.manifests,
-            recipe.runs / run_name(name, recipe.train.model),
+            recipe.runs / run_name(name, recipe.train.model, recipe.train.recipe, recipe.train.settings),
             device=device,
             **training,
         )
         for name in (written.counts if recipe.train.protocols is None else recipe.train.protocols)
     ]
-    return Run(ingested, forged, written, trained, sheet, skipped)
+    page = write_report(
+        recipe.dataset,
+        manifests=recipe.manifests,
+        runs=recipe.runs if trained else None,
+        audited=audited,
+        caption=caption,
+    )
+    return Run(ingested, forged, written, audited, trained, sheet, page.path, skipped)
 
 
 def _runnable(recipe: Recipe) -> tuple[list[str], dict[str, str]]:
@@ -94,7 +124,7 @@ def _runnable(recipe: Recipe) -> tuple[list[str], dict[str, str]]:
     for method in registry.configure((info.name for info in infos), recipe.forge.settings):
         try:
             if method.name not in skipped:
-                method.weights()
+                check_loads(method, recipe.forge.weights, download=False)
         except BuildError as error:
             skipped[method.name] = str(error).removesuffix(".")
     return [info.name for info in infos if info.name not in skipped], skipped

@@ -24,6 +24,7 @@ def track_videos(
     listed: list[Video],
     workers: int | None,
     ray: str | None = None,
+    device: str = "cpu",
 ) -> list[Video]:
     known = {video.video_id: video for video in listed if video.status == "ok"}
     done, pending = [], []
@@ -35,8 +36,14 @@ def track_videos(
             done.append(replace(video, **{name: getattr(before, name) for name in MEASURED}))
         else:
             pending.append(video)
-    with runner_for(ray if pending else None) as runner, progress("Tracking faces", len(pending)) as advance:
-        for _, tracked in runner.run_jobs(partial(_track_video, store, pack), pending, workers, _failed):
+    with (
+        runner_for(ray if pending else None, device if pending else "cpu") as runner,
+        progress("Tracking faces", len(pending)) as advance,
+    ):
+        task = partial(_track_video, store, pack, runner.device)
+        for _, tracked in runner.run_jobs(
+            task, pending, workers, _failed, spread_over_gpus=runner.device == "cuda"
+        ):
             done.append(tracked)
             advance(1)
     store.remove_partial_files()  # those of workers that crashed
@@ -70,9 +77,9 @@ def _failed(video: Video, reason: str) -> Video:
     return replace(video, status="failed", reason=reason)
 
 
-def _track_video(store: Dataset, pack: FacePack, video: Video) -> Video:
+def _track_video(store: Dataset, pack: FacePack, device: str, video: Video) -> Video:
     store.settings()  # on a cluster, this shows that the node sees the dataset
-    models = load_models(pack)  # a missing model is no fault of this video, so it stops the command
+    models = load_models(pack, device)  # a missing model is no fault of this video, so it stops the command
     try:
         video = replace(video, stamp=stamp(video.path))
         first = next(read_frames(video.path))  # what is past a limit is refused before it is hashed

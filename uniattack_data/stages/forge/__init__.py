@@ -22,7 +22,7 @@ from uniattack_data.stages.forge.options import ForgeOptions
 from uniattack_data.stages.forge.plan import plan
 from uniattack_data.stages.forge.targets import resolve_target
 
-WORKER_BYTES, NETWORK_BYTES = 0.5e9, 1e9  # so that the default number of workers fits in memory
+WORKER_BYTES, NETWORK_BYTES = 0.5e9, 1.5e9  # so that the default number of workers fits in memory
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,8 @@ from uniattack_data.records import Array, Face, Image, Track
 from uniattack_data.stages.forge.likeness import Likeness
 from uniattack_data.stages.forge.renderers import Judgement, Rendered, Renderer, Witness
 
+LEAST_RESEMBLANCE = 0.15  # a detector still finds a head whose face is noise or a blank
+
 
 class EditRenderer(Renderer):
     writes_mask = True
@@ -32,6 +34,8 @@ class EditRenderer(Renderer):
 
     def judge(self, index: int, image: Image, face: Face | None, evidence: Witness) -> Judgement:
         changed = evidence.judge(image)
+        if self._generated and evidence.resemblance < LEAST_RESEMBLANCE:
+            changed = Judgement("face_lost", changed.score)
         if self._likeness is None or face is None or index not in self._keys:
             return changed
         cosines = self._likeness.cosines(image, face.landmarks)

@@ -12,9 +12,9 @@ SECONDS_A_SAMPLE = 0.1
 BYTES_A_PIXEL = {"lossless": 0.9, "h264": 0.015}
 # On one core: seconds for each frame, and for each key frame besides. Other methods count as free.
 METHOD_SECONDS = {
-    "simswap": (0.6, 0),
+    "simswap": (0.45, 0),
     "insightface": (1.5, 0),
-    "facedancer": (1.5, 0),
+    "facedancer": (0.5, 0),
     "dagan": (0.6, 0),
     "safa": (0.8, 0),
     "oneshotth": (4.5, 0),

@@ -1,9 +1,11 @@
 """Whose face a deepfake shows, by the dataset's recogniser."""
 
 from uniattack_data.faces.align import RECOGNISER_CROP
-from uniattack_data.faces.recognise import Recogniser
+from uniattack_data.faces.recognise import USUAL_THRESHOLD, Recogniser
 from uniattack_data.methods.base import Clip, Edit, Generator
 from uniattack_data.records import Array, Image, Verdict
+
+SWAP_LIKENESS = 0.5  # of the threshold: a swap keeps its owner's outline, so it need not fully match
 
 
 class Likeness:
@@ -22,8 +24,9 @@ class Likeness:
 
     def verdict(self, cosine_donor: float, cosine_owner: float) -> Verdict:
         """A swap must be nearer its donor than its owner. A reenactment must still be its owner."""
-        if self._method.swaps_identity:
-            return "verified" if cosine_donor > cosine_owner else "same_identity"
-        threshold = self._recogniser.threshold
-        lost = isinstance(self._method, Generator) and threshold is not None and cosine_owner < threshold
-        return "face_lost" if lost else "verified"
+        swap, threshold = self._method.swaps_identity, self._recogniser.threshold or USUAL_THRESHOLD
+        # Noise is nearer the donor half of the time, so a network's face must also resemble somebody.
+        likeness = max(cosine_donor, cosine_owner) / SWAP_LIKENESS if swap else cosine_owner
+        if isinstance(self._method, Generator) and likeness < threshold:
+            return "face_lost"
+        return "same_identity" if swap and cosine_donor <= cosine_owner else "verified"

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from uniattack_data.dataset import Dataset, Settings
+from uniattack_data.errors import BuildError
 from uniattack_data.files import key_of, read_json
 from uniattack_data.methods.base import Method, Perturbation
 from uniattack_data.methods.victim_specs import Target
@@ -73,6 +74,11 @@ def plan(
     on_disk = set(corpus.dataset.sample_files())
     copy_frames = _copy_frames(list(listed.values()), {method.name for method in methods}, options)
     weights = {method.name: Weights.of(method, options.weights) for method in methods}
+    used = {file.path for own in weights.values() for file in own.files.values()}
+    if stray := next(
+        (path for path in options.weights if path.is_file() and path.absolute() not in used), None
+    ):
+        raise BuildError(f"--weights {stray} is not a file of these methods: see `uad-build weights`.")
     result = Plan(list(listed.values()))
     for video in corpus.videos.values():
         if video.status == "failed":

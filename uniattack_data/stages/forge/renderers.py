@@ -71,6 +71,7 @@ class Witness:
     source: Array
     forged: Array
     allowance: float
+    replaced: Array  # which of them lie wholly inside the mask
 
     @classmethod
     def of(
@@ -80,9 +81,14 @@ class Witness:
         grid = mask[::step, ::step]
         rows, columns = (step * axis for axis in np.nonzero(grid >= grid.max() / 2))
         before, after, untouched = (pixels[rows, columns] for pixels in (source, forged, control))
-        return cls(
-            (rows + window[0].start, columns + window[1].start), before, after, _distance(before, untouched)
-        )
+        where = rows + window[0].start, columns + window[1].start
+        return cls(where, before, after, _distance(before, untouched), mask[rows, columns] == grid.max())
+
+    @property
+    def resemblance(self) -> float:
+        """The share of the source's pattern of light and dark that the forged face keeps."""
+        before, after = (pixels[self.replaced].mean(axis=1) for pixels in (self.source, self.forged))
+        return float((before - before.mean()) @ after / (len(before) * before.var() + 1e-6))
 
     def judge(self, image: Image) -> Judgement:
         written = image[self.where]
