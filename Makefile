@@ -1,7 +1,8 @@
 PYTHON ?= python3
+PACK ?= buffalo_l
 BIN := .venv/bin
 
-.PHONY: install demo test
+.PHONY: install demo test bench
 
 install: .venv/installed
 
@@ -12,6 +13,9 @@ install: .venv/installed
 
 demo: install
 	$(BIN)/uad-build demo
+
+bench: install
+	$(BIN)/python benchmarks/commands.py --pack $(PACK) $(SOURCES)
 
 test: install
 	$(BIN)/ruff check .

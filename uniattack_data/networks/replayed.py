@@ -9,7 +9,7 @@ import torch
 from onnxruntime.tools.onnx_model_utils import make_input_shape_fixed
 from torch import Tensor, fx
 
-from uniattack_data.networks.onnx_graphs import as_module, folded_model
+from uniattack_data.networks.onnx_graphs import as_module
 from uniattack_data.records import Array
 
 WARM_UPS = 3
@@ -23,7 +23,7 @@ def at_fixed_shape(path: str, shape: tuple[int, ...], device: str) -> fx.GraphMo
         output.type.tensor_type.ClearField("shape")
     with tempfile.TemporaryDirectory() as folder:
         onnx.save(model, fixed := Path(folder, "fixed.onnx"))
-        network = as_module(folded_model(fixed))
+        network = as_module(fixed)[0]
     layers = dict(network.named_modules())
     sizes = {
         source.target: network.get_buffer(str(source.target))

@@ -1,8 +1,6 @@
 """Victims' networks, frozen and ready to give gradients."""
 
 import os
-import tempfile
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -12,27 +10,16 @@ import torch
 from torch import Tensor, fx, nn
 
 from uniattack_data.errors import BuildError
+from uniattack_data.networks.onnx_graphs import as_module
 from uniattack_data.weights.timm_models import timm_model
 
 
 @cache
 def onnx_network(path: str, device: str) -> fx.GraphModule:
-    import onnx
-    import onnx2torch
-    import onnxruntime
-
-    warnings.filterwarnings("ignore", module="onnx2torch")
-    # Folding constants first removes the shape arithmetic that exporters leave in a graph.
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-    options.intra_op_num_threads, options.log_severity_level = 1, 3
-    with tempfile.TemporaryDirectory() as folder:
-        options.optimized_model_filepath = folded = str(Path(folder, "folded.onnx"))
-        onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-        try:
-            network = onnx2torch.convert(onnx.load(folded))
-        except NotImplementedError as error:
-            raise BuildError(f"{Path(path).name} cannot give gradients ({error}).") from error
+    try:
+        network = as_module(path)[0]
+    except NotImplementedError as error:
+        raise BuildError(f"{Path(path).name} cannot give gradients ({error}).") from error
     freeze(network, device)
     return network
 
