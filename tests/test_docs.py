@@ -11,12 +11,19 @@ from typer.testing import CliRunner
 
 from uniattack_data.cli import app
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "manifests" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "CHANGELOG.md",
+    ROOT / "manifests" / "README.md",
+    *sorted(ROOT.glob("docs/*.md")),
+]
 
 
 def commands_in(page):
     blocks = "".join(re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL)).replace("\\\n", "")
-    return [shlex.split(line, comments=True)[1:] for line in blocks.splitlines() if line.startswith("uad-build ")]
+    return [
+        shlex.split(line, comments=True)[1:] for line in blocks.splitlines() if line.startswith("uad-build ")
+    ]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -46,5 +53,9 @@ def test_the_tutorial_and_the_readme_run_as_typed(ingested, tmp_path, monkeypatc
     for words in (*commands_in(ROOT / "docs" / "tutorial.md"), *commands_in(ROOT / "README.md")):
         result = CliRunner().invoke(app, words, catch_exceptions=False)
         assert result.exit_code == 0, (words, result.output)
-    for made in ("dataset/report.html", "runs/p2.2-resnet18/metrics.json", "export/huggingface/croissant.json"):
+    for made in (
+        "dataset/report.html",
+        "runs/p2.2-resnet18/metrics.json",
+        "export/huggingface/croissant.json",
+    ):
         assert (tmp_path / made).is_file()
