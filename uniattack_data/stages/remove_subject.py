@@ -14,7 +14,7 @@ from uniattack_data.stages.splits import paired, with_live_face
 
 OUT_OF_REACH = (
     "the source files, which are never touched",
-    "exports, and any copy of the dataset, the manifests or the report",
+    "exports, reports and audit results written elsewhere, and copies of the dataset or manifests",
     "detectors trained on these manifests, with their checkpoints, logs and score files",
 )
 
