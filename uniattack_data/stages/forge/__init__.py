@@ -22,7 +22,7 @@ from uniattack_data.stages.forge.options import ForgeOptions
 from uniattack_data.stages.forge.plan import plan
 from uniattack_data.stages.forge.targets import resolve_target
 
-WORKER_BYTES, NETWORK_BYTES = 0.5e9, 1.5e9  # so that the default number of workers fits in memory
+WORKER_BYTES, NETWORK_BYTES = 1e9, 2e9  # so that the default number of workers fits in memory
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def forge(
             workers,
             all_failed,
             spread_over_gpus=runner.device == "cuda",
-            bytes_each=WORKER_BYTES + NETWORK_BYTES * (generators + adversarial),
+            bytes_each=WORKER_BYTES + NETWORK_BYTES * generators if generators or adversarial else 1,
         )
         made: list[Sample] = []
         families = {method.name: method.family for method in configured}

@@ -15,9 +15,9 @@ METHOD_SECONDS = {
     "simswap": (0.45, 0),
     "insightface": (1.5, 0),
     "facedancer": (0.5, 0),
-    "dagan": (0.6, 0),
-    "safa": (0.8, 0),
-    "oneshotth": (4.5, 0),
+    "dagan": (0.8, 0),
+    "safa": (0.9, 0),
+    "oneshotth": (5.6, 0),
 }
 ATTACK_SECONDS = (0.05, 2.0)
 GPU_GAIN = 50  # on a generator's network
