@@ -73,8 +73,8 @@ def measure(name: str, source: Path, pack: Path, work: Path) -> None:
             release_workers()
             theirs = reference()
             print(
-                f"| `{words[0]}` | {name} | {by_command:.2f} | {by_function:.2f} | {peak:.0f} | {kind} {theirs:.2f} "
-                f"| {theirs / by_command:.2f} | {theirs / by_function:.2f} |",
+                f"| `{words[0]}` | {name} | {by_command:.2f} | {by_function:.2f} | {peak:.0f} "
+                f"| {kind} {theirs:.2f} | {theirs / by_command:.2f} | {theirs / by_function:.2f} |",
                 flush=True,
             )
     shutil.rmtree(work)

@@ -27,3 +27,5 @@ train:
   protocols: [p1, p2.1, p2.2]
   model: resnet18
   epochs: 5
+  recipe: plain
+  settings: {learning_rate: 0.0003}

@@ -21,5 +21,5 @@ protocols:
 
 train:
   protocols: [p1, p2.1, p2.2]
-  model: resnet50
+  model: uniattackdetection
   epochs: 30

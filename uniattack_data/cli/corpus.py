@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import uniattack_data as uad
-from uniattack_data.cli.options import DATASET, MANIFESTS, DatasetDir, Faces, Ray, Workers, app
+from uniattack_data.cli.options import DATASET, MANIFESTS, DatasetDir, Device, Faces, Ray, Workers, app
 from uniattack_data.errors import BuildError
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ def ingest(
     ] = None,
     workers: Workers = None,
     ray: Ray = None,
+    device: Device = "cpu",
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only show the counts, and the names that are not understood.")
     ] = False,
@@ -44,6 +45,7 @@ def ingest(
         key_frames=key_frames,
         workers=workers,
         ray=ray,
+        device=device,
         dry_run=dry_run,
     )
     if dry_run:

@@ -57,7 +57,3 @@ def frame_entries(folder: Path) -> list[os.DirEntry[str]]:
     suffixes = tuple(IMAGE_SUFFIXES)
     pictures = (e for e in os.scandir(folder) if e.name.lower().endswith(suffixes) and e.name[0] != ".")
     return sorted(pictures, key=lambda entry: DIGITS.sub(lambda digits: digits[0].zfill(20), entry.name))
-
-
-def is_hidden(path: Path) -> bool:
-    return path.name.startswith(".") or path.name in ("__MACOSX", "@eaDir")

@@ -6,8 +6,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, PositiveInt, ValidationError
 
+from uniattack_data import detectors
 from uniattack_data import methods as registry
 from uniattack_data.dataset import Dataset
+from uniattack_data.detectors.options import TrainOptions
 from uniattack_data.errors import BuildError, invalid
 from uniattack_data.faces.packs import MTCNN
 from uniattack_data.methods.base import Perturbation
@@ -19,9 +21,8 @@ from uniattack_data.stages.forge.targets import NEEDS_VICTIM, check_victim_name
 from uniattack_data.stages.protocols import DEFAULT_CROP
 from uniattack_data.stages.protocols.definition import EACH, read_protocols
 from uniattack_data.stages.protocols.usable import method_words
-from uniattack_data.stages.train import DEFAULT_BATCH_SIZE, DEFAULT_EPOCHS, DEFAULT_MODEL
+from uniattack_data.stages.train import DEFAULT_MODEL
 from uniattack_data.stages.yaml_files import OneOrMany, Section, read_yaml
-from uniattack_data.weights.timm_models import timm_model
 
 Folder = Annotated[Path, AfterValidator(Path.expanduser)]
 
@@ -48,13 +49,10 @@ class ProtocolsSection(Section, frozen=True):
     crop_margin: float = DEFAULT_CROP.margin
 
 
-class TrainSection(Section, frozen=True):
+class TrainSection(TrainOptions, Section, frozen=True):
     protocols: OneOrMany[str] | None = None  # None is every protocol that was written
     model: str = DEFAULT_MODEL
-    epochs: int = Field(default=DEFAULT_EPOCHS, ge=1)
-    batch_size: int = Field(default=DEFAULT_BATCH_SIZE, ge=2)
-    pretrained: bool = True
-    seed: int = Field(default=0, ge=0)
+    settings: dict[str, Any] = Field(default={})
 
 
 class Recipe(Section, frozen=True):
@@ -65,7 +63,7 @@ class Recipe(Section, frozen=True):
     ingest: IngestSection = IngestSection()
     forge: ForgeSection = ForgeSection()
     protocols: ProtocolsSection = ProtocolsSection()
-    train: TrainSection = TrainSection()
+    train: TrainSection = TrainSection.model_validate({})
 
     def check(self) -> None:
         """Fail now on what would otherwise fail hours in."""
@@ -85,7 +83,7 @@ class Recipe(Section, frozen=True):
             if not re.fullmatch(pattern, name.lower()):
                 raise BuildError(f"Unknown protocol '{name}': use {', '.join(defined)}.")
         if self.train.protocols != []:
-            timm_model(self.train.model, self.train.pretrained)
+            detectors.configure(self.train.model, self.train.settings).build(self.train.pretrained)
 
     def forge_options(self) -> dict[str, Any]:
         """The options of `forge`, once the dataset exists. `frames: protocols` becomes numbers."""

@@ -99,7 +99,7 @@ def run(
         train_detector(
             name,
             recipe.manifests,
-            recipe.runs / run_name(name, recipe.train.model),
+            recipe.runs / run_name(name, recipe.train.model, recipe.train.recipe, recipe.train.settings),
             device=device,
             **training,
         )

@@ -39,6 +39,7 @@ def ingest(
     key_frames: int | None = None,
     workers: int | None = None,
     ray: str | None = None,
+    device: str = "cpu",
     dry_run: bool = False,
 ) -> Ingested:
     """Bring sources into a dataset, or bring it up to date with them. A dry run only reads names."""
@@ -70,7 +71,7 @@ def ingest(
         store.remove_partial_files()
         if set(settings.excluded) & {name for v in intake.known for name in (v.subject, v.donor_subject)}:
             Corpus(store).purge(withdrawal=True)  # it takes effect even if what follows fails
-        tracked = track_videos(store, settings.faces, found, intake.known, workers, ray)
+        tracked = track_videos(store, settings.faces, found, intake.known, workers, ray, device)
         videos = fail_copies(others + tracked, intake.known, settings.removed_files)
         if not intake.known and (lack := shortage(videos, intake)):
             raise BuildError(lack)
