@@ -1,4 +1,4 @@
-"""The paper's Table 3 on a build: P1, P2.1 and P2.2, for every model. It takes minutes on a GPU.
+"""The paper's Table 3 on a build: P1, P2.1 and P2.2, for every model. It needs a GPU.
 
 Finished runs are kept, so processes may share the work with --model, and a last call prints the whole table.
 """
