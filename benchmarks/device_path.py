@@ -60,9 +60,8 @@ def main() -> None:
             f"Copying alone: {1e3 * seconds(uad.forge, 'live', store.root, workers=1) / count:.1f} ms a frame"
         )
         for method in (SimSwap(), BlendedOnCpu()):
-            print(
-                f"{method.name}: {1e3 * seconds(uad.forge, [method], store.root, **options) / count:.1f} ms a frame"
-            )
+            took = seconds(uad.forge, [method], store.root, **options)
+            print(f"{method.name}: {1e3 * took / count:.1f} ms a frame")
         took, _ = command(
             "forge",
             "--method=simswap",

@@ -51,6 +51,12 @@ def footage(tmp_path_factory):
     return build
 
 
+@pytest.fixture(scope="session")
+def either(request):
+    """For slow tests: the build of footage where there is one, and else the drawn one."""
+    return request.getfixturevalue("footage" if PACK.exists() else "drawn")
+
+
 @pytest.fixture(scope="session", params=["drawn", pytest.param("footage", marks=needs_footage)])
 def build(request):
     """A finished build, shared by tests. Copy it before changing it."""

@@ -60,6 +60,18 @@ class Build:
         return table(self.manifests / protocol / f"{split}.csv")
 
 
+def plain_insightface(size):
+    """On one thread: ONNX Runtime's others would spin while the second test process works."""
+    import onnxruntime
+    from insightface.app import FaceAnalysis
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    app = FaceAnalysis(str(PACK), sess_options=options)
+    app.prepare(-1, det_size=(size, size))
+    return app
+
+
 def table(path):
     with path.open(newline="", encoding="utf-8") as stream:
         return list(csv.DictReader(stream))

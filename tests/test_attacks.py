@@ -6,7 +6,17 @@ import numpy as np
 import onnx
 import pytest
 import torch
-from helpers import CLASSIFIER, PACK, PORTRAITS, Build, needs_footage, pixels, verdicts
+from helpers import (
+    CLASSIFIER,
+    PACK,
+    PORTRAITS,
+    Build,
+    needs_cuda,
+    needs_footage,
+    pixels,
+    plain_insightface,
+    verdicts,
+)
 from toy_victim import Toy, summary, toy_images
 
 import uniattack_data as uad
@@ -166,12 +176,9 @@ def test_distortion_agrees_with_scikit_image():
     [*((name, "lossless") for name in [*QUICK, "torchattacks:PGD"]), ("ila-da", "h264"), ("alma", "h264")],
 )
 def test_written_frames_fool_plain_insightface(footage, tmp_path, name, codec):
-    from insightface.app import FaceAnalysis
-
     build = few(footage, tmp_path)
     assert not build.forge(name, frames=3, codec=codec, settings={name: QUICK.get(name, {})}).failed
-    app = FaceAnalysis(str(PACK))
-    app.prepare(-1, det_size=(320, 320))
+    app = plain_insightface(320)
     for sample in build.samples(name):
         results = verdicts(sample)
         assert [(result.key, result.warm) for result in results] == [
@@ -285,7 +292,7 @@ def test_torchattacks_attacks_are_methods(name):
     assert method.budget is None if name == "DeepFool" else method.budget == pytest.approx(25.5)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+@needs_cuda
 @pytest.mark.parametrize("name", QUICK)
 def test_attacks_on_a_gpu_are_checked_and_reproducible(ingested, tmp_path, name):
     runs = []

@@ -172,16 +172,16 @@ def test_4_every_class_takes_the_same_road(build):
         )
 
 
-def test_4_mixed_encoders_are_refused(build, tmp_path):
-    build = changed(build, tmp_path)
+def test_4_mixed_encoders_are_refused(either, tmp_path):
+    build = changed(either, tmp_path)
     build.forge("self-blend", codec="h264", **build.options)
     with pytest.raises(uad.BuildError, match="encoded differently"):
         build.protocols()
     assert list(build.protocols(methods=["self-blend"]).counts) == ["p1"]
 
 
-def test_4_captured_attacks_displace_simulated_ones(build, tmp_path):
-    build = changed(build, tmp_path)
+def test_4_captured_attacks_displace_simulated_ones(either, tmp_path):
+    build = changed(either, tmp_path)
     for sample in build.samples("sim-replay"):
         write_video(build.source / sample.subject / "Replay" / f"{sample.video_id}.mov", pixels(sample.path))
     build.ingest()
@@ -198,8 +198,8 @@ def test_4_captured_attacks_displace_simulated_ones(build, tmp_path):
 
 
 @pytest.mark.parametrize("codec", ["lossless", "h264"])
-def test_5_a_method_that_returns_its_input_fails(build, tmp_path, codec):
-    build = changed(build, tmp_path)
+def test_5_a_method_that_returns_its_input_fails(either, tmp_path, codec):
+    build = changed(either, tmp_path)
     methods = IdleEdit(), IdlePerturbation(), IdleCapture()
     build.forge(*methods, codec=codec, **build.options | {"frames": 2})
     for method, verdict in zip(methods, ("unchanged", "not_fooled", "unchanged"), strict=True):
@@ -232,8 +232,8 @@ def test_5_a_file_that_reads_back_wrong_fails(ingested, monkeypatch):
     assert all("did not read back" in sample.reason for sample in ingested.forge("self-blend").samples)
 
 
-def test_6_a_rerun_does_only_what_is_missing_or_changed(build, tmp_path):
-    build = changed(build, tmp_path)
+def test_6_a_rerun_does_only_what_is_missing_or_changed(either, tmp_path):
+    build = changed(either, tmp_path)
     count = len(build.samples("live"))
     assert build.forge(*METHODS, **build.options).n_made == 0
     build.samples("self-blend")[0].path.unlink()
@@ -256,11 +256,11 @@ def test_6_a_changed_source_redoes_what_depends_on_it(drawn, tmp_path):
     )  # its own three, and the swap that it donates to
 
 
-def test_6_workers_and_order_do_not_change_a_pixel(build, tmp_path):
-    again = changed(build, tmp_path)
+def test_6_workers_and_order_do_not_change_a_pixel(either, tmp_path):
+    again = changed(either, tmp_path)
     shutil.rmtree(again.store.root / "samples")
     again.forge(*reversed(METHODS), workers=2, **again.options)
-    assert pictures(again) == pictures(build)
+    assert pictures(again) == pictures(either)
     assert not list(again.store.root.rglob(".partial*"))
 
 
@@ -386,7 +386,7 @@ def test_5_a_swap_must_move_the_identity(footage, tmp_path):
 
 
 @pytest.mark.parametrize("spread", [0, 60], ids=["blank", "noise"])
-def test_5_a_network_that_paints_over_the_face_fails(build, tmp_path, spread):
+def test_5_a_network_that_paints_over_the_face_fails(either, tmp_path, spread):
     class Painter(Generator, frozen=True):
         name, files, swaps_identity = "painter", (), True
 
@@ -399,6 +399,6 @@ def test_5_a_network_that_paints_over_the_face_fails(build, tmp_path, spread):
 
             return Editor(lambda faces: list(map(paint, faces.crops)))
 
-    build = changed(build, tmp_path)
+    build = changed(either, tmp_path)
     build.forge(Painter(), **build.options)
     assert {result.verdict for s in build.samples("painter") for result in verdicts(s)} == {"face_lost"}

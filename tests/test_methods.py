@@ -1,9 +1,10 @@
+import shutil
+
 import cv2
 import numpy as np
 import pytest
-from helpers import PACK, PORTRAITS, ROOT, Build, needs_footage, pixels, write_video
+from helpers import PACK, PORTRAITS, ROOT, Build, needs_footage, pixels, plain_insightface, write_video
 
-import uniattack_data as uad
 from uniattack_data import methods
 from uniattack_data.methods.base import Capture, Edit, Generator, Perturbation
 
@@ -61,13 +62,12 @@ def test_a_swap_is_steadier_than_choosing_each_frame_alone(ingested):
 
 @needs_footage
 def test_swaps_are_nearer_the_donor_than_the_owner(tmp_path):
-    from insightface.app import FaceAnalysis
-
     build = Build(tmp_path)
-    uad.ingest(PORTRAITS, build.store.root, faces=str(PACK), workers=1)
+    for person in sorted(PORTRAITS.glob("*/"))[::4]:
+        shutil.copytree(person, build.source / person.name, copy_function=shutil.copyfile)
+    build.ingest(faces=str(PACK))
     build.forge("landmark-swap")
-    app = FaceAnalysis(str(PACK))
-    app.prepare(-1, det_size=(224, 224))
+    app = plain_insightface(224)
     embed = {s.sample_id: app.get(cv2.imread(str(s.path)))[0].normed_embedding for s in build.store.samples()}
     people = {s.subject: embed[s.sample_id] for s in build.samples("live")}
     nearer = [

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from detector_helpers import SIDE, TINY, random_batch, small_clip, small_manifests
+from helpers import needs_cuda
 from safetensors.torch import save_file
 
 import uniattack_data as uad
@@ -16,8 +17,6 @@ from uniattack_data.media.images import write_png
 from uniattack_data.metrics import plots
 from uniattack_data.stages import training_run
 from uniattack_data.tables import read_rows
-
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
 @pytest.fixture(scope="module")
@@ -239,7 +238,7 @@ def test_a_checkpoint_of_the_first_release_predicts(drawn, tmp_path):
     assert (found.score, found.attack) == (pytest.approx(expected, abs=1e-5), expected >= 0.25)
 
 
-@needs_gpu
+@needs_cuda
 @pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
 def test_a_replayed_step_equals_a_plain_one(store, tmp_path, monkeypatch, precision):
     options = TINY | {"device": "cuda", "precision": precision, "recipe": "robust", "epochs": 3}
@@ -255,7 +254,7 @@ def test_a_replayed_step_equals_a_plain_one(store, tmp_path, monkeypatch, precis
         )
 
 
-@needs_gpu
+@needs_cuda
 def test_a_network_that_reads_back_values_still_trains(store, tmp_path, monkeypatch):
     from uniattack_data.detectors.base import Network
 

@@ -29,6 +29,8 @@ SPLIT_WORDS: dict[str, Split] = {
 FAMILIES: tuple[Family, ...] = get_args(Family)
 DIGITAL: tuple[Family, ...] = ("deepfake", "adversarial")
 LIVE = "live"
+PAPER_DEEPFAKES = ("simswap", "insightface", "facedancer", "safa", "dagan", "oneshotth")
+PAPER_ADVERSARIAL = ("advdrop", "alma", "demiguise", "fgtm", "ila-da", "ssah")
 CAPTURED_ATTACKS = ("print", "replay", "mask")
 COPIED = (LIVE, *CAPTURED_ATTACKS)  # filmed, so only ever ingested and copied
 

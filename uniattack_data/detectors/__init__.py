@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import difflib
-import pkgutil
 from collections.abc import Mapping
 from functools import cache
-from importlib.metadata import EntryPoint, entry_points
-from pathlib import Path
+from importlib.metadata import EntryPoint
 from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
 from uniattack_data.errors import BuildError, invalid
+from uniattack_data.plugins import discover
 
 if TYPE_CHECKING:
     from uniattack_data.detectors.base import Detector
@@ -22,12 +21,7 @@ ENTRY_POINT_GROUP = "uniattack_data.detectors"
 
 @cache
 def _entries() -> dict[str, EntryPoint]:
-    entries = {entry.name.lower(): entry for entry in entry_points(group=ENTRY_POINT_GROUP)}
-    for module in pkgutil.iter_modules([str(Path(__file__).parent / "models")]):
-        if not module.name.startswith("_"):
-            name = module.name.replace("_", "-")
-            entries[name] = EntryPoint(name, f"{__name__}.models.{module.name}:DETECTOR", ENTRY_POINT_GROUP)
-    return entries
+    return discover(ENTRY_POINT_GROUP, "DETECTOR", f"{__name__}.models")
 
 
 def detector_names() -> list[str]:

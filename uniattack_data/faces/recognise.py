@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cache, cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from uniattack_data.dataset import ModelFile
 from uniattack_data.faces.onnx_files import open_session
 from uniattack_data.records import Array, Image
+from uniattack_data.weights.onnx_models import read_onnx
 
 # Cosines above which two faces match, by the recogniser's SHA-256.
 KNOWN_THRESHOLDS = {
@@ -34,9 +36,7 @@ class Recogniser:
     @cached_property
     def scaling(self) -> tuple[float, float]:
         """The mean and spread to take out of grey levels. Graphs exported from MXNet do it themselves."""
-        import onnx
-
-        names = [node.name for node in onnx.load(self._file.path).graph.node[:8]]
+        names = [node.name for node in read_onnx(Path(self._file.path)).graph.node[:8]]
         inside = all(any(name.startswith(starts) for name in names) for starts in SCALING_NODES)
         return (0.0, 1.0) if inside else (127.5, 127.5)
 

@@ -1,38 +1,27 @@
 """Methods, found by name: one file each in their family's folder, or an entry point of another package."""
 
 import difflib
-import pkgutil
 from collections.abc import Iterable, Mapping
 from functools import cache
-from importlib.metadata import EntryPoint, entry_points
-from pathlib import Path
+from importlib.metadata import EntryPoint
 from typing import Any
 
 from pydantic import ValidationError
 
 from uniattack_data.errors import BuildError, invalid
 from uniattack_data.methods.base import Method
-from uniattack_data.records import COPIED
+from uniattack_data.plugins import discover
+from uniattack_data.records import COPIED, PAPER_ADVERSARIAL, PAPER_DEEPFAKES
 
 ENTRY_POINT_GROUP = "uniattack_data.methods"
 LIBRARY_PREFIX = "torchattacks:"
 FAMILIES = ("deepfake", "adversarial", "physical")
-PAPER = (
-    *("simswap", "insightface", "facedancer", "safa", "dagan", "oneshotth"),
-    *("advdrop", "alma", "demiguise", "fgtm", "ila-da", "ssah"),
-)
+PAPER = (*PAPER_DEEPFAKES, *PAPER_ADVERSARIAL)
 
 
 @cache
 def _entries() -> dict[str, EntryPoint]:
-    """Where each method lives. Nothing is imported, since some methods need torch."""
-    entries = {entry.name: entry for entry in entry_points(group=ENTRY_POINT_GROUP)}
-    for family in FAMILIES:
-        for module in pkgutil.iter_modules([str(Path(__file__).parent / family)]):
-            if not module.name.startswith("_"):
-                name = module.name.replace("_", "-")
-                entries[name] = EntryPoint(name, f"{__name__}.{family}.{module.name}:METHOD", family)
-    return entries
+    return discover(ENTRY_POINT_GROUP, "METHOD", *(f"{__name__}.{family}" for family in FAMILIES))
 
 
 def method_names(family: str | None = None) -> list[str]:

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from uniattack_data.errors import BuildError
-from uniattack_data.networks.onnx_graphs import as_module, cpu_session, input_shapes
-from uniattack_data.weights.formats import read_onnx
+from uniattack_data.networks.onnx_graphs import as_module
+from uniattack_data.weights.onnx_models import cpu_session, input_shapes, read_onnx
 
 FACE, IDENTITY, PORTRAIT = [3, 128, 128], [512], [3, 112, 112]
 EACH_FACE_ALONE = frozenset({
@@ -89,10 +89,7 @@ class OnnxRecogniser:
         wrong = BuildError(f"{path} is the wrong file: inswapper needs w600k_r50's 512 numbers for a face.")
         if input_shapes(read_onnx(path)) != [PORTRAIT]:
             raise wrong
-        try:
-            self._session = cpu_session(path)
-        except Exception as error:  # ONNX Runtime has its own error types
-            raise wrong from error
+        self._session = cpu_session(path)
         if [output.shape[1:] for output in self._session.get_outputs()] != [IDENTITY]:
             raise wrong
 

@@ -3,11 +3,9 @@
 import re
 from typing import NamedTuple
 
-from uniattack_data.records import LIVE, Family
+from uniattack_data.records import LIVE, PAPER_ADVERSARIAL, PAPER_DEEPFAKES, Family
 
 ETHNICITIES = {"AF": "african", "CA": "central-asian", "EA": "east-asian"}
-DEEPFAKES = ("simswap", "insightface", "facedancer", "safa", "dagan", "oneshotth")
-ADVERSARIAL = ("advdrop", "alma", "demiguise", "fgtm", "ila_da", "ssah")
 INDOOR, OUTDOOR = "environment=indoor", "environment=outdoor"
 CAPTURES = {
     "cloth-indoor": ("print", INDOOR),
@@ -32,9 +30,11 @@ def _pattern(folders: str) -> re.Pattern[str]:
 
 _LIVE = _pattern(rf"live/[^/]+/{_SUBJECT}{_COLOUR}")
 _SPOOF = _pattern(rf"spoof/[^/]+/{_SUBJECT}/(?P<capture>{'|'.join(CAPTURES)})(?:\.rssdk)?{_COLOUR}")
-_ADVERSARIAL = _pattern(rf"adv-attacks/(?P<method>{'|'.join(ADVERSARIAL)})/[^/]+/{_SUBJECT}")
+_ATTACK_FOLDERS = "|".join(PAPER_ADVERSARIAL).replace("-", "_")
+_ADVERSARIAL = _pattern(rf"adv-attacks/(?P<method>{_ATTACK_FOLDERS})/[^/]+/{_SUBJECT}")
 _DEEPFAKE = _pattern(
-    rf"(?P<method>{'|'.join(DEEPFAKES)})/[^/]+/{_SUBJECT}-To-(?:(?P<donor>{_ID}){_PERSONAL}|ref\d*){_COLOUR}"
+    rf"(?P<method>{'|'.join(PAPER_DEEPFAKES)})/[^/]+/{_SUBJECT}-To-"
+    rf"(?:(?P<donor>{_ID}){_PERSONAL}|ref\d*){_COLOUR}"
 )
 _CEFA = _pattern(r"(?P<clip>[123]_\d{3}_\d_[123]_[1-4]|[12]_\d{3}(?:_\d){5})(?:/color|/profile)?")
 _WITH_PERSONAL = re.compile(rf"({_ID}){_PERSONAL}", re.IGNORECASE)

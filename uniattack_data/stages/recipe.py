@@ -2,9 +2,9 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from pydantic import AfterValidator, Field, PositiveInt, ValidationError
+from pydantic import Field, PositiveInt, ValidationError
 
 from uniattack_data import detectors
 from uniattack_data import methods as registry
@@ -22,9 +22,7 @@ from uniattack_data.stages.protocols import DEFAULT_CROP
 from uniattack_data.stages.protocols.definition import EACH, read_protocols
 from uniattack_data.stages.protocols.usable import method_words
 from uniattack_data.stages.train import DEFAULT_MODEL
-from uniattack_data.stages.yaml_files import OneOrMany, Section, read_yaml
-
-Folder = Annotated[Path, AfterValidator(Path.expanduser)]
+from uniattack_data.stages.yaml_files import OneOrMany, Section, UserPath, read_yaml
 
 
 class IngestSection(Section, frozen=True):
@@ -35,7 +33,6 @@ class IngestSection(Section, frozen=True):
 
 
 class ForgeSection(ForgeOptions, Section, frozen=True):
-    victims: OneOrMany[str] = Field(default=[])
     methods: OneOrMany[str] | None = None  # None is every method that can run
     frames: PositiveInt | Literal["protocols"] | None = None  # type: ignore[assignment]
 
@@ -56,10 +53,10 @@ class TrainSection(TrainOptions, Section, frozen=True):
 
 
 class Recipe(Section, frozen=True):
-    source: Folder | list[Folder]
-    dataset: Folder = Path("dataset")
-    manifests: Folder = Path("manifests")
-    runs: Folder = Path("runs")
+    source: UserPath | list[UserPath]
+    dataset: UserPath = Path("dataset")
+    manifests: UserPath = Path("manifests")
+    runs: UserPath = Path("runs")
     ingest: IngestSection = IngestSection()
     forge: ForgeSection = ForgeSection()
     protocols: ProtocolsSection = ProtocolsSection()

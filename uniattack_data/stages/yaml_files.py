@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, model_validator
 
 from uniattack_data.errors import BuildError
 
@@ -13,6 +13,7 @@ MOST_VALUES = 100_000
 
 Item = TypeVar("Item")
 OneOrMany = Annotated[list[Item], BeforeValidator(lambda v: v if isinstance(v, list | tuple) else [v])]
+UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 
 
 class Section(BaseModel, frozen=True, extra="forbid"):

@@ -1,4 +1,4 @@
-"""Opening the ONNX and Keras files that weights come in, and telling whether any such file is whole."""
+"""Opening Keras files, and telling whether a file of weights in any format is whole."""
 
 import json
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ import numpy as np
 
 from uniattack_data.errors import BuildError
 from uniattack_data.records import Array
+from uniattack_data.weights.onnx_models import read_onnx
 
 
 @dataclass(frozen=True)
@@ -37,19 +38,6 @@ def read_keras(path: Path) -> KerasFile:
 
 def _texts(group: Any, attribute: str) -> list[str]:
     return [text.decode() if isinstance(text, bytes) else text for text in group.attrs[attribute]]
-
-
-def read_onnx(path: Path) -> Any:
-    import onnx
-
-    damaged = BuildError(f"{path} is damaged or cut off, or is not an ONNX model.")
-    try:
-        model = onnx.load(path, format="protobuf", load_external_data=False)
-    except Exception as error:  # protobuf has its own error types
-        raise damaged from error
-    if not (model.graph.node and model.opset_import):
-        raise damaged
-    return model
 
 
 def check_whole(path: Path) -> None:

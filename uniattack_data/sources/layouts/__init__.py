@@ -1,13 +1,13 @@
 """Layouts, found by name: one file each in this folder, or an entry point of another package."""
 
-import pkgutil
 from collections.abc import Collection
 from dataclasses import replace
 from functools import cache
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import EntryPoint
 from pathlib import Path
 
 from uniattack_data.errors import BuildError
+from uniattack_data.plugins import discover
 from uniattack_data.sources.list_names import without_personal_digits
 from uniattack_data.sources.listing import NOT_TEXT, Layout, Listing
 from uniattack_data.sources.subject_sheet import SHEET_NAME, read_sheet
@@ -20,10 +20,7 @@ SPREADSHEETS = (".csv", ".tsv", ".txt", ".xls", ".xlsx", ".ods", ".numbers")
 
 @cache
 def _entries() -> dict[str, EntryPoint]:
-    entries = {entry.name: entry for entry in entry_points(group=ENTRY_POINT_GROUP)}
-    for module in pkgutil.iter_modules(__path__):
-        entries[module.name] = EntryPoint(module.name, f"{__name__}.{module.name}:LAYOUT", ENTRY_POINT_GROUP)
-    return entries
+    return discover(ENTRY_POINT_GROUP, "LAYOUT", __name__)
 
 
 def layout_names() -> list[str]:

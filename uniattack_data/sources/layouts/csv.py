@@ -6,8 +6,18 @@ from pathlib import Path
 
 from uniattack_data.errors import BuildError
 from uniattack_data.files import key_of, relative, resolved, slug
-from uniattack_data.records import CAPTURED_ATTACKS, COPIED, DIGITAL, FAMILIES, LIVE, Family, MediaKind
-from uniattack_data.sources.list_names import ADVERSARIAL, DEEPFAKES, parse_listed, without_personal_digits
+from uniattack_data.records import (
+    CAPTURED_ATTACKS,
+    COPIED,
+    DIGITAL,
+    FAMILIES,
+    LIVE,
+    PAPER_ADVERSARIAL,
+    PAPER_DEEPFAKES,
+    Family,
+    MediaKind,
+)
+from uniattack_data.sources.list_names import parse_listed, without_personal_digits
 from uniattack_data.sources.listing import NOT_LIVE, Layout, Listing
 from uniattack_data.sources.spreadsheet import Line, read_lines
 from uniattack_data.sources.subject_sheet import SUBJECT_HEADINGS, SheetRow, loosely, sheet_row
@@ -24,8 +34,8 @@ LIVE_WORDS = ("live", "real", "genuine", "bonafide", "bona-fide")
 FAMILY_OF: dict[str, Family] = {
     LIVE: "live",
     **dict.fromkeys(CAPTURED_ATTACKS, "physical"),
-    **dict.fromkeys((*DEEPFAKES, "deepfake"), "deepfake"),
-    **dict.fromkeys((*map(slug, ADVERSARIAL), "adversarial"), "adversarial"),
+    **dict.fromkeys((*PAPER_DEEPFAKES, "deepfake"), "deepfake"),
+    **dict.fromkeys((*PAPER_ADVERSARIAL, "adversarial"), "adversarial"),
 }
 SUGGESTS_LABEL = re.compile(rf"{NOT_LIVE.pattern}|class|type|target|live|real", re.IGNORECASE)
 

@@ -47,10 +47,10 @@ def write_export(out: Path, files: Files) -> None:
     with progress("Exporting", len(pending)) as advance:
         for name in pending:
             with atomic(out / name) as partial:
-                content = files[name]
-                shutil.copyfile(content, partial) if isinstance(content, Path) else partial.write_bytes(
-                    content
-                )
+                if isinstance(content := files[name], Path):
+                    shutil.copyfile(content, partial)
+                else:
+                    partial.write_bytes(content)
             advance(1)
     write_json(out / LEDGER, {name: [digest] for name, digest in wanted.items()})
 

@@ -8,18 +8,18 @@ from pathlib import Path
 from uniattack_data.stages.forge.plan import Job, Task
 
 SECONDS_A_PIXEL = 1.1e-8  # to decode, encode and read back
-SECONDS_A_SAMPLE = 0.1
+SECONDS_A_SAMPLE = 0.03
 BYTES_A_PIXEL = {"lossless": 0.9, "h264": 0.015}
-# On one core: seconds for each frame, and for each key frame besides. Other methods count as free.
+# For a frame, on one core. Other methods count as free.
 METHOD_SECONDS = {
-    "simswap": (0.45, 0),
-    "insightface": (1.5, 0),
-    "facedancer": (0.5, 0),
-    "dagan": (0.8, 0),
-    "safa": (0.9, 0),
-    "oneshotth": (5.6, 0),
+    "simswap": 0.45,
+    "insightface": 1.5,
+    "facedancer": 0.5,
+    "dagan": 0.8,
+    "safa": 0.9,
+    "oneshotth": 5.6,
 }
-ATTACK_SECONDS = (0.05, 2.0)
+ATTACK_SECONDS = (0.05, 2.0)  # for a frame, and for a key frame besides
 GPU_GAIN = 50  # on a generator's network
 WORTH_SAYING = timedelta(minutes=2)
 
@@ -60,8 +60,9 @@ def job_seconds(job: Job) -> float:
     total = 0.0
     for task in job.tasks:
         frames = _frames(job, task)
-        each, key = ATTACK_SECONDS if task.target else METHOD_SECONDS.get(task.sample.method, (0, 0))
-        each /= GPU_GAIN if job.device != "cpu" and not task.target else 1
+        each, key = ATTACK_SECONDS if task.target else (0.0, 0.0)
+        if task.method and task.method.name in METHOD_SECONDS:
+            each = METHOD_SECONDS[task.method.name] / (1 if job.device == "cpu" else GPU_GAIN)
         total += SECONDS_A_SAMPLE + frames * (each + SECONDS_A_PIXEL * _pixels(job))
         total += key * min(frames, job.settings.key_frames)
     return total

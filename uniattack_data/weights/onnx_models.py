@@ -1,0 +1,48 @@
+"""Reading and running ONNX files, with no torch."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from uniattack_data.errors import BuildError
+
+
+def read_onnx(path: Path) -> Any:
+    import onnx
+
+    damaged = BuildError(f"{path} is damaged or cut off, or is not an ONNX model.")
+    try:
+        model = onnx.load(path, format="protobuf", load_external_data=False)
+    except Exception as error:  # protobuf has its own error types
+        raise damaged from error
+    if not (model.graph.node and model.opset_import):
+        raise damaged
+    return model
+
+
+def input_shapes(model: Any) -> list[list[int]]:
+    """The shape of one item of each input. A free size is 0."""
+    weights = {tensor.name for tensor in model.graph.initializer}
+    inputs = (value for value in model.graph.input if value.name not in weights)
+    return [[size.dim_value for size in value.type.tensor_type.shape.dim[1:]] for value in inputs]
+
+
+def cpu_session(path: Path | str, folded: Path | None = None) -> Any:
+    """Open a graph on one thread. With `folded`, also save it there with its constants worked out."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    if folded:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        options.optimized_model_filepath = str(folded)
+        # With the weights in a file of their own, each later step does not copy them.
+        options.add_session_config_entry("session.optimized_model_external_initializers_file_name", "weights")
+        options.add_session_config_entry("session.disable_prepacking", "1")
+    try:
+        return onnxruntime.InferenceSession(
+            path, options, providers=["CPUExecutionProvider"], enable_fallback=False
+        )
+    except Exception as error:  # ONNX Runtime's errors share no other base
+        raise BuildError(f"{path} is damaged: ONNX Runtime cannot load it.") from error
