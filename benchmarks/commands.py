@@ -3,7 +3,7 @@
 python benchmarks/commands.py [--pack PACK] [SOURCE ...]
 
 With no sources it draws two. A ratio is the other's time over ours: above 2 is the aim against a peer, and 1
-is the best possible against a floor. Peers run in this process, so they pay no start-up.
+is the best possible against a floor. Against a command, the other side also pays for its imports.
 """
 
 import argparse
@@ -36,7 +36,7 @@ def steps(source: Path, pack: Path, other: References) -> Iterator[Step]:
     yield "ingest SOURCE --faces PACK", lambda: uad.ingest(source, faces=str(pack)), "peer", other.tracking
     yield f"forge {flags}", lambda: uad.forge(METHODS), "peer", lambda: len(METHODS) * other.swapping()
     yield "protocols", uad.protocols, "peer", other.cropping
-    yield "audit", uad.audit, "floor", other.reading_pictures
+    yield "audit", uad.audit, "floor", other.auditing
     yield (
         "train-detector --protocol p1 --epochs 1",
         lambda: uad.train_detector("p1", epochs=1),
@@ -47,15 +47,15 @@ def steps(source: Path, pack: Path, other: References) -> Iterator[Step]:
     yield "predict CLIPS", lambda: uad.predict(clips), "peer", other.predicting
     yield "report", uad.report, "floor", other.reading_pictures
     yield "export", uad.export, "floor", other.copying_crops
-    yield "status", uad.status, "floor", other.starting
-    yield "methods", uad.list_methods, "floor", other.starting
-    yield "weights", uad.list_weights, "floor", other.starting
+    yield "status", uad.status, "floor", other.reading_tables
+    yield "methods", uad.list_methods, "floor", other.reading_tables
+    yield "weights", uad.list_weights, "floor", other.reading_tables
     person = next(iter(Dataset("dataset").subjects()))
     yield (
         f"remove-subject {person} --yes",
         lambda: uad.remove_subject(person, confirm=bool),
         "floor",
-        other.starting,
+        other.reading_tables,
     )
 
 
@@ -72,9 +72,10 @@ def measure(name: str, source: Path, pack: Path, work: Path) -> None:
             by_function = seconds(function)
             release_workers()
             theirs = reference()
+            started = theirs + other.start_up(words[0])
             print(
                 f"| `{words[0]}` | {name} | {by_command:.2f} | {by_function:.2f} | {peak:.0f} "
-                f"| {kind} {theirs:.2f} | {theirs / by_command:.2f} | {theirs / by_function:.2f} |",
+                f"| {kind} | {started / by_command:.2f} | {theirs / by_function:.2f} |",
                 flush=True,
             )
     shutil.rmtree(work)
@@ -93,7 +94,7 @@ def main() -> None:
             uad.draw_people(sources.setdefault(name, Path(folder, name)), people, frames=frames, size=size)
         print(
             machine(),
-            "| Command | Input | Command, s | Python, s | Peak MB | Against, s | Ratios | |",
+            "| Command | Input | Command, s | Python, s | Peak MB | Against | Ratios | |",
             sep="\n",
         )
         for name, source in sources.items():

@@ -1,5 +1,6 @@
 """What each command is held against: the usual script, or the least work that it must do. In seconds."""
 
+import csv
 import shutil
 import subprocess
 import sys
@@ -11,26 +12,36 @@ from typing import Any
 
 import cv2
 import numpy as np
+import pandas
 import timm
 import torch
 from common import bgr_frames, seconds
 from pipeline import usual_loop
+from sklearn.metrics import roc_auc_score, roc_curve
 from training_speed import plain
 
 from uniattack_data.dataset import Dataset
 from uniattack_data.detectors.options import TrainOptions
+from uniattack_data.faces.packs import load_models
 from uniattack_data.manifests import Manifests
 from uniattack_data.records import SPLITS
 
 SAMPLED_CLIPS, KEY_FRAMES, SIZE = 2, 5, 224
-SCORING = """
-import numpy, pandas
-from sklearn.metrics import roc_auc_score, roc_curve
-dev, test = (pandas.read_csv(f"runs/p1-resnet18/scores_{name}.csv") for name in ("dev", "test"))
-alarms, hits, thresholds = roc_curve(dev.label, dev.score)
-flagged = test.score >= thresholds[numpy.abs(alarms + hits - 1).argmin()]
-roc_auc_score(test.label, test.score), (flagged != test.label).groupby(test.method).mean()
-"""
+BASICS = "av, cv2, numpy, pydantic.main, rich.console, typer"
+IMPORTS = dict.fromkeys(("ingest", "forge", "protocols"), "av, insightface.app") | {
+    "audit": f"{BASICS}, onnxruntime, sklearn.ensemble",
+    "train-detector": "timm",
+    "score": "pandas, sklearn.metrics",
+    "predict": "insightface.app, timm",
+}
+
+
+def _score_with_sklearn() -> object:
+    """With no intervals, which ours also gives."""
+    dev, test = (pandas.read_csv(f"runs/p1-resnet18/scores_{name}.csv") for name in ("dev", "test"))
+    alarms, hits, thresholds = roc_curve(dev.label, dev.score)
+    flagged = test.score >= thresholds[np.abs(alarms + hits - 1).argmin()]
+    return roc_auc_score(test.label, test.score), (flagged != test.label).groupby(test.method).mean()
 
 
 @dataclass
@@ -64,7 +75,7 @@ class References:
         return seconds(plain, tables, SIZE, TrainOptions(epochs=1), Namespace(device="cpu", model="resnet18"))
 
     def scoring(self) -> float:
-        return seconds(subprocess.run, [sys.executable, "-c", SCORING], check=True)
+        return seconds(_score_with_sklearn)
 
     def predicting(self) -> float:
         model = timm.create_model("resnet18", num_classes=1).eval()
@@ -79,14 +90,27 @@ class References:
             list, (cv2.imread(str(path)) is None for path in Path("manifests/crops").rglob("*.png"))
         )
         total += seconds(list, (cv2.VideoCapture(str(path)).read()[0] for path in samples))
-        return self.starting() + total / cv2.getNumberOfCPUs()
+        return total / cv2.getNumberOfCPUs()
 
     def copying_crops(self) -> float:
-        return self.starting() + seconds(shutil.copytree, "manifests/crops", self.scratch / "crops")
+        return seconds(shutil.copytree, "manifests/crops", self.scratch / "crops")
 
-    def starting(self) -> float:
-        imports = "import av, cv2, numpy, pydantic.main, rich.console, typer"
-        return seconds(subprocess.run, [sys.executable, "-c", imports], check=True)
+    def auditing(self) -> float:
+        """Also embed each person's portraits, on every core."""
+        store = Dataset("dataset")
+        recogniser = load_models(store.settings().faces).recogniser
+        faces = (recogniser.enrol(store.track(video.track_key).portraits) for video in store.videos())
+        return self.reading_pictures() + seconds(list, faces) / cv2.getNumberOfCPUs()
+
+    def reading_tables(self) -> float:
+        return seconds(
+            list, (list(csv.reader(p.read_text().splitlines())) for p in Path("dataset").glob("*.csv"))
+        )
+
+    def start_up(self, name: str) -> float:
+        return seconds(
+            subprocess.run, [sys.executable, "-c", f"import {IMPORTS.get(name, BASICS)}"], check=True
+        )
 
     def _key_crops(self, path: Path) -> list[np.ndarray]:
         frames, crops = bgr_frames(path), []

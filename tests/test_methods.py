@@ -15,7 +15,7 @@ def test_every_method_keeps_the_contract(name):
     assert kind.name == name
     assert name in methods.method_names(kind.family)
     assert issubclass(kind, (Edit, Perturbation, Capture))
-    assert kind.__doc__
+    assert methods.outline(name) == (name, kind.family, kind.__doc__.partition("\n")[0])
     assert all(field.description for field in kind.model_fields.values())
     typed = {key: str(value) for key, value in kind().model_dump().items() if value is not None}
     assert methods.configure([name], {name: typed}) == [kind()]

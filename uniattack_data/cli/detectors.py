@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 import uniattack_data as uad
-from uniattack_data.cli.options import DATASET, MANIFESTS, Device, app
+from uniattack_data.cli.options import DATASET, MANIFESTS, Device, Workers, app
 from uniattack_data.errors import BuildError
 
 
@@ -108,11 +108,14 @@ def predict(
     faces: Annotated[str | None, typer.Option(help="The face models. [default: as in training]")] = None,
     dataset: Annotated[Path, typer.Option(help="A dataset that knows where those models are.")] = DATASET,
     device: Device = "auto",
+    workers: Workers = None,
 ) -> None:
     """Score pictures and videos with a trained detector."""
     from uniattack_data.printing import detectors
 
-    result = uad.predict(files, checkpoint, out=out, faces=faces, dataset=dataset, device=device)
+    result = uad.predict(
+        files, checkpoint, out=out, faces=faces, dataset=dataset, device=device, workers=workers
+    )
     detectors.predicted(result, out)
     if result.failed:
         raise typer.Exit(1)

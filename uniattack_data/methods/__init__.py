@@ -1,9 +1,12 @@
 """Methods, found by name: one file each in their family's folder, or an entry point of another package."""
 
+import ast
 import difflib
+import inspect
 from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib.metadata import EntryPoint
+from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
@@ -42,6 +45,21 @@ def method_class(name: str) -> type[Method]:
     close = difflib.get_close_matches(name, _entries(), n=1)
     hint = f"did you mean '{close[0]}'?" if close else "see `uad-build methods`."
     raise BuildError(f"Unknown method '{name}': {hint}")
+
+
+def outline(name: str) -> tuple[str, str, str]:
+    """A method's name, family and summary. An attack's file is read and not run, to spare loading torch."""
+    entry = _entries().get(name)
+    if entry and entry.group == "adversarial":
+        source = Path(__file__).parent / entry.group / f"{entry.module.rpartition('.')[2]}.py"
+        *_, last = (
+            node
+            for node in ast.parse(source.read_bytes()).body
+            if isinstance(node, ast.ClassDef) and node.keywords
+        )
+        return name, entry.group, (ast.get_docstring(last) or "").partition("\n")[0]
+    kind = method_class(name)
+    return kind.name, kind.family, (inspect.getdoc(kind) or "").partition("\n")[0]
 
 
 def expand(names: Iterable[str]) -> list[str]:

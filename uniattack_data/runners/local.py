@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import loky
@@ -23,6 +24,7 @@ TRIES = 2
 
 # By slot. Kept between stages, so that `run` loads each model once a worker.
 _workers: dict[int, Any] = {}
+_folder: list[Path] = []
 
 
 def default_workers(bytes_each: float = 1) -> int:
@@ -46,6 +48,9 @@ def run_jobs(
                 result = task(job)
             yield job, result
         return
+    if _folder != [Path.cwd()]:  # a kept worker would read relative paths from where it was started
+        release_workers()
+        _folder[:] = [Path.cwd()]
     waiting, patience = deque((job, 1) for job in jobs), hang_seconds()
     free = list(reversed(range(workers or default_workers(bytes_each))))
     running: dict[Future[Result], tuple[Job, int, int]] = {}

@@ -1,6 +1,5 @@
 """What can be forged, and where a dataset stands."""
 
-import inspect
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from uniattack_data.dataset import Dataset, FacePack
 from uniattack_data.errors import BuildError
 from uniattack_data.files import resolved
 from uniattack_data.manifests import Manifests
-from uniattack_data.methods.base import Method, Perturbation
+from uniattack_data.methods.base import Method
 from uniattack_data.records import SPLITS, Sample, Split, Video
 from uniattack_data.stages.corpus import Corpus, samples_key
 from uniattack_data.stages.forge.generators import files_of
@@ -24,8 +23,13 @@ class MethodInfo:
     name: str
     family: str
     summary: str
-    settings: dict[str, tuple[Any, str]]  # the default and the meaning of each
     lacks: str  # empty if it can run
+
+    @property
+    def settings(self) -> dict[str, tuple[Any, str]]:
+        """The default and the meaning of each."""
+        fields = registry.method_class(self.name.lower()).model_fields
+        return {key: (field.default, field.description or "") for key, field in fields.items()}
 
 
 def list_methods(dataset: Path | str = "dataset", name: str | None = None) -> list[MethodInfo]:
@@ -39,12 +43,12 @@ def describe_methods(
 ) -> list[MethodInfo]:
     infos = []
     for name in [only.lower()] if only else registry.method_names():
-        kind = registry.method_class(name)
-        no_victim = issubclass(kind, Perturbation) and not has_victim and pack and not pack.recogniser
-        settings = {key: (field.default, field.description or "") for key, field in kind.model_fields.items()}
-        summary = (inspect.getdoc(kind) or "").partition("\n")[0]
-        lacks = NEEDS_VICTIM if no_victim else _missing_weights(kind, weights)
-        infos.append(MethodInfo(kind.name, kind.family, summary, settings, lacks))
+        name, family, summary = registry.outline(name)
+        if family == "adversarial":
+            lacks = NEEDS_VICTIM if pack and not (has_victim or pack.recogniser) else ""
+        else:
+            lacks = _missing_weights(registry.method_class(name), weights)
+        infos.append(MethodInfo(name, family, summary, lacks))
     return sorted(infos, key=lambda info: registry.FAMILIES.index(info.family))
 
 

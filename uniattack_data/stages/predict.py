@@ -2,28 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from uniattack_data.dataset import Dataset, FacePack
+from uniattack_data.detectors.base import Network
 from uniattack_data.detectors.checkpoint import About, load_checkpoint
 from uniattack_data.detectors.placing import placed, working_on
 from uniattack_data.detectors.scoring import score_batches
 from uniattack_data.devices import resolve_device
 from uniattack_data.errors import BuildError
-from uniattack_data.faces.crops import detector_crop
-from uniattack_data.faces.locate import find_face
-from uniattack_data.faces.packs import FaceModels, find_pack, load_models
-from uniattack_data.faces.track import track_face
-from uniattack_data.media.decode import read_frames
+from uniattack_data.faces.packs import find_pack, load_models
 from uniattack_data.progress import progress
-from uniattack_data.records import Image, Status
-from uniattack_data.stages.forge.selection import key_frames
+from uniattack_data.records import Array, Status
+from uniattack_data.runners.local import run_jobs
+from uniattack_data.stages.predict_crops import crops_or_reason
 from uniattack_data.stages.train import CHECKPOINT_NAME, DEFAULT_MODEL, run_name
 from uniattack_data.tables import write_records
 
+FEWEST_FOR_WORKERS = 4  # files; fewer are done before a worker has started
 CROPS_AT_ONCE = 16
 
 
@@ -57,6 +56,7 @@ def predict(
     faces: str | None = None,
     dataset: Path | str = "dataset",
     device: str = "auto",
+    workers: int | None = None,
 ) -> Predictions:
     """Score each picture, video or folder of frames. `checkpoint` is a run's folder or its file."""
     paths = [Path(files)] if isinstance(files, Path | str) else list(map(Path, files))
@@ -65,42 +65,33 @@ def predict(
     checkpoint = _checkpoint_file(checkpoint)
     network, about = load_checkpoint(checkpoint)
     pack = find_pack(faces) if faces else _training_pack(about, Dataset(dataset))
-    models, place = load_models(pack), torch.device(resolve_device(device))
-    results = []
+    load_models(pack)  # a missing model is no fault of any file
+    place, results = torch.device(resolve_device(device)), []
+    workers = workers or (1 if len(paths) < FEWEST_FOR_WORKERS else None)
+    cutting = partial(crops_or_reason, pack, about.crop.size, about.crop.margin, about.key_frames)
     with working_on(place, "use --device cpu"), progress("Scoring", len(paths)) as advance:
         placed(network, place)
-        for path in paths:
-            try:
-                crops = torch.from_numpy(np.stack(face_crops(path, models, about))).to(place)
-            except (BuildError, OSError) as error:
-                results.append(Prediction(path, "failed", reason=str(error)))
-            else:
-                score = float(score_batches(network, crops.split(CROPS_AT_ONCE))[0].mean())
-                is_video = len(crops) > 1 and about.video_threshold is not None
-                threshold = about.video_threshold if is_video else about.threshold
-                assert threshold is not None
-                results.append(Prediction(path, "ok", score, score >= threshold, threshold, len(crops)))
+        for (number, path), found in run_jobs(cutting, enumerate(paths), workers, lambda job, reason: reason):
+            results.append((number, _judged(path, found, network, about, place)))
             advance(1)
+    files_judged = [prediction for _, prediction in sorted(results)]
     if out:
-        write_records(Path(out), Prediction, [replace(file, path=file.path.resolve()) for file in results])
+        write_records(
+            Path(out), Prediction, [replace(file, path=file.path.resolve()) for file in files_judged]
+        )
     same = pack.key == about.pack.key if about.pack else pack.name == about.crop.faces
     note = f"Faces were found with other models than in training ({about.crop.faces}), which shifts scores."
-    return Predictions(checkpoint, results, [] if same else [note])
+    return Predictions(checkpoint, files_judged, [] if same else [note])
 
 
-def face_crops(path: Path, models: FaceModels, about: About) -> list[Image]:
-    """Track, choose key frames, find the face afresh in each and cut it out, as a build does."""
-    if not path.exists():
-        raise BuildError(f"{path} does not exist.")
-    track = track_face(read_frames(path), models)
-    crops = [
-        detector_crop(frame.image, face.box, about.crop.size, about.crop.margin)
-        for frame in read_frames(path, set(key_frames(track, about.key_frames)))
-        if (face := find_face(models.detector, frame.image, track.boxes[frame.index]))
-    ]
-    if not crops:
-        raise BuildError("No face was found in any key frame.")
-    return crops
+def _judged(
+    path: Path, found: Array | str, network: Network, about: About, place: torch.device
+) -> Prediction:
+    if isinstance(found, str):
+        return Prediction(path, "failed", reason=found)
+    score = float(score_batches(network, torch.from_numpy(found).to(place).split(CROPS_AT_ONCE))[0].mean())
+    threshold = about.threshold if len(found) == 1 or about.video_threshold is None else about.video_threshold
+    return Prediction(path, "ok", score, score >= threshold, threshold, len(found))
 
 
 def _checkpoint_file(given: Path | str | None) -> Path:
