@@ -19,7 +19,8 @@ METHOD_SECONDS = {
     "safa": 0.9,
     "oneshotth": 5.6,
 }
-ATTACK_SECONDS = (0.05, 2.0)  # for a frame, and for a key frame besides
+KEY_FRAME_SECONDS = {"advdrop": 2.2, "alma": 25, "demiguise": 25, "fgtm": 0.5, "ila-da": 1.8, "ssah": 4.5}
+WARM_FRAME_SECONDS = 0.15  # of any adversarial attack
 GPU_GAIN = 50  # on a generator's network
 WORTH_SAYING = timedelta(minutes=2)
 
@@ -60,7 +61,9 @@ def job_seconds(job: Job) -> float:
     total = 0.0
     for task in job.tasks:
         frames = _frames(job, task)
-        each, key = ATTACK_SECONDS if task.target else (0.0, 0.0)
+        each, key = (
+            (WARM_FRAME_SECONDS, KEY_FRAME_SECONDS.get(task.sample.method, 1)) if task.target else (0.0, 0.0)
+        )
         if task.method and task.method.name in METHOD_SECONDS:
             each = METHOD_SECONDS[task.method.name] / (1 if job.device == "cpu" else GPU_GAIN)
         total += SECONDS_A_SAMPLE + frames * (each + SECONDS_A_PIXEL * _pixels(job))
