@@ -3,10 +3,20 @@ import shutil
 import cv2
 import numpy as np
 import pytest
-from helpers import PACK, PORTRAITS, ROOT, Build, needs_footage, pixels, plain_insightface, write_video
+from helpers import (
+    PACK,
+    PORTRAITS,
+    ROOT,
+    Build,
+    needs_cuda,
+    needs_footage,
+    pixels,
+    plain_insightface,
+    write_video,
+)
 
 from uniattack_data import methods
-from uniattack_data.methods.base import Capture, Edit, Generator, Perturbation
+from uniattack_data.methods.base import Capture, Edit, Editor, Generator, Perturbation
 
 
 @pytest.mark.parametrize("name", methods.method_names())
@@ -82,3 +92,23 @@ def test_the_docs_example_of_a_method_works(ingested):
     module = {"__name__": __name__}
     exec(page.partition("```python")[2].partition("```")[0], module)
     assert not ingested.forge(module["METHOD"](), frames=2).failed
+
+
+@pytest.mark.parametrize("device", ["cpu:0", pytest.param("cuda", marks=needs_cuda)])
+def test_an_edit_on_a_device_gives_the_frames_that_it_gives_on_the_cpu(ingested, monkeypatch, device):
+    class Dimmed(Edit, frozen=True):
+        name = "dimmed"
+
+        def prepare(self, clip):
+            if clip.device == "cpu":
+                return Editor(lambda faces: [cv2.convertScaleAbs(crop, alpha=0.8) for crop in faces.crops])
+            return Editor(None, generate=lambda faces, landmarks, frames: 0.8 * faces)
+
+    def forged(device):
+        assert not ingested.forge(Dimmed(), device=device, frames=2).failed
+        frames = np.stack([pixels(sample.path) for sample in ingested.samples("dimmed")])
+        shutil.rmtree(ingested.store.root / "samples" / "dimmed")
+        return frames.astype(int)
+
+    monkeypatch.setattr("uniattack_data.runners.resolve_device", str)  # torch takes cpu:0 for a device
+    assert np.abs(forged(device) - forged("cpu")).max() <= 3
