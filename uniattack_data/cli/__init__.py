@@ -8,6 +8,10 @@ from uniattack_data.errors import BuildError, is_disk_full
 
 __all__ = ["app", "corpus", "detectors", "forging", "main", "publishing", "running", "weights"]
 
+FIRST_IN_HELP = ["demo", "run", "ingest", "forge", "protocols", "audit", "train_detector", "report", "export"]
+_PLACES = {name: place for place, name in enumerate(FIRST_IN_HELP)}
+app.registered_commands.sort(key=lambda c: _PLACES.get(getattr(c.callback, "__name__", ""), len(_PLACES)))
+
 
 def main() -> None:
     try:

@@ -7,6 +7,7 @@ import typer
 
 app = typer.Typer(
     help="Build a checked, leak-free dataset of face attacks from your own videos.",
+    context_settings={"max_content_width": 110},
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
