@@ -22,7 +22,8 @@ from uniattack_data.stages.predict_crops import crops_or_reason
 from uniattack_data.stages.train import CHECKPOINT_NAME, DEFAULT_MODEL, run_name
 from uniattack_data.tables import write_records
 
-FEWEST_FOR_WORKERS = 4  # files; fewer are done before a worker has started
+# Fewer files are done before a worker has started, which takes longer if it must load torch for MTCNN.
+FEWEST_FOR_WORKERS = {False: 4, True: 32}
 CROPS_AT_ONCE = 16
 
 
@@ -67,7 +68,7 @@ def predict(
     pack = find_pack(faces) if faces else _training_pack(about, Dataset(dataset))
     load_models(pack)  # a missing model is no fault of any file
     place, results = torch.device(resolve_device(device)), []
-    workers = workers or (1 if len(paths) < FEWEST_FOR_WORKERS else None)
+    workers = workers or (1 if len(paths) < FEWEST_FOR_WORKERS[pack.detector is None] else None)
     cutting = partial(crops_or_reason, pack, about.crop.size, about.crop.margin, about.key_frames)
     with working_on(place, "use --device cpu"), progress("Scoring", len(paths)) as advance:
         placed(network, place)
