@@ -32,6 +32,16 @@ def test_a_worker_that_crashes_or_hangs_fails_only_its_own_job(tmp_path, monkeyp
     assert [results[name] for name in names] == ["failed", "failed", "done", "done", "done"]
 
 
+def test_a_crash_is_noticed_after_the_workers_have_been_idle(monkeypatch):
+    monkeypatch.setattr("uniattack_data.runners.local.IDLE_SECONDS", 0.1)
+    ((_, pid),) = run_jobs(lambda job: os.getpid(), [0], 2, lambda job, reason: None)
+    deadline = time.monotonic() + 20
+    while psutil.pid_exists(pid):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    assert dict(run_jobs(os._exit, [1], 2, lambda job, reason: "failed")) == {1: "failed"}
+
+
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill"])
 def test_a_stopped_forge_leaves_no_worker_and_a_rerun_ends_the_same(ingested, drawn, stop):
     line = [sys.executable, "-m", "uniattack_data", "forge", "--method", "self-blend", "--workers", "2"]

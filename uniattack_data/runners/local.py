@@ -25,6 +25,7 @@ TRIES = 2
 # By slot. Kept between stages, so that `run` loads each model once a worker.
 _workers: dict[int, Any] = {}
 _folder: list[Path] = []
+_timers: list[threading.Timer] = []
 
 
 def default_workers(bytes_each: float = 1) -> int:
@@ -48,6 +49,7 @@ def run_jobs(
                 result = task(job)
             yield job, result
         return
+    _keep_workers()
     if _folder != [Path.cwd()]:  # a kept worker would read relative paths from where it was started
         release_workers()
         _folder[:] = [Path.cwd()]
@@ -72,9 +74,23 @@ def run_jobs(
     finally:
         for _, _, slot in running.values():
             _workers.pop(slot).shutdown(kill_workers=True)
+        _timers.append(timer := threading.Timer(IDLE_SECONDS, _shut_down))
+        timer.daemon = True
+        timer.start()
 
 
 def release_workers() -> None:
+    _keep_workers()
+    _shut_down()
+
+
+def _keep_workers() -> None:
+    while _timers:
+        (timer := _timers.pop()).cancel()
+        timer.join()
+
+
+def _shut_down() -> None:
     while _workers:
         _workers.popitem()[1].shutdown()
 
@@ -83,9 +99,8 @@ def _submit(slot: int, *arguments: Any) -> Future[Any]:
     """Each slot has an executor to itself, so a crash takes down only the job that caused it."""
     with suppress(KeyError, TerminatedWorkerError):
         return _workers[slot].submit(in_worker, *arguments)
-    _workers[slot] = loky.ProcessPoolExecutor(
-        1, timeout=IDLE_SECONDS, env=ONE_THREAD, initializer=_follow, initargs=(os.getpid(),)
-    )
+    # Not loky's own timeout: it can miss the death of a worker that it has restarted, and wait for ever.
+    _workers[slot] = loky.ProcessPoolExecutor(1, env=ONE_THREAD, initializer=_follow, initargs=(os.getpid(),))
     return _workers[slot].submit(in_worker, *arguments)
 
 
