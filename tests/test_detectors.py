@@ -61,7 +61,7 @@ def test_a_detector_learns_and_comes_back_from_its_checkpoint(name, clip, tmp_pa
 
 def test_other_packages_add_detectors_and_typos_get_a_hint(monkeypatch):
     entry = EntryPoint("Mine", "uniattack_data.detectors.models.cdcn:Cdcn", detectors.ENTRY_POINT_GROUP)
-    monkeypatch.setattr(detectors, "entry_points", lambda group: [entry])
+    monkeypatch.setattr("uniattack_data.plugins.entry_points", lambda group: [entry])
     monkeypatch.setattr(detectors, "_entries", detectors._entries.__wrapped__)
     assert configure("mine", {"theta": "0.5"}).theta == 0.5
     with pytest.raises(BuildError, match="did you mean 'cdcn'"):
