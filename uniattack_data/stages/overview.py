@@ -9,8 +9,6 @@ from typing import Any
 from uniattack_data import methods as registry
 from uniattack_data.dataset import Dataset, FacePack
 from uniattack_data.errors import BuildError
-from uniattack_data.files import resolved
-from uniattack_data.manifests import Manifests
 from uniattack_data.methods.base import Method
 from uniattack_data.records import SPLITS, Sample, Split, Video
 from uniattack_data.stages.corpus import Corpus, samples_key
@@ -73,9 +71,10 @@ def status(dataset: Path | str = "dataset") -> Status:
     corpus = Corpus(Dataset(dataset))
     samples = corpus.complete(corpus.dataset.samples())
     sizes = Counter(subject.split for subject in corpus.subjects.values())
-    folders = (Manifests(resolved(folder, corpus.dataset.root)) for folder in corpus.settings.manifests)
     current = {
-        m.root: m.index().get("samples_key") == samples_key(samples) for m in folders if m.index_path.exists()
+        m.root: m.index().get("samples_key") == samples_key(samples)
+        for m in corpus.manifests()
+        if m.index_path.exists()
     }
     subjects = {split: sizes[split] for split in SPLITS}
     return Status(corpus.settings.faces.name, subjects, list(corpus.videos.values()), samples, current)

@@ -19,8 +19,6 @@ from uniattack_data.manifests import TABLES, ManifestRow, Manifests, Table
 from uniattack_data.records import SPLITS
 from uniattack_data.stages.corpus import is_stale
 
-__all__ = ["DEFAULT_BATCH_SIZE", "DEFAULT_EPOCHS", "DEFAULT_MODEL", "Trained", "run_name", "train_detector"]
-
 TRAINER_VERSION = 2
 DEFAULT_MODEL = "resnet18"
 CHECKPOINT_NAME = "detector.safetensors"
