@@ -1,6 +1,6 @@
 """Wide 3 x 3 convolutions with a quarter of the multiplications: F(4, 3) of Lavin and Gray, 2016."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import torch
 from torch import Tensor, nn
@@ -11,36 +11,30 @@ NARROWEST = 32  # channels, below which moving the tiles costs more than it save
 SMALLEST = 8  # pixels a side, likewise
 FEWEST_TILES = 128  # in one product; narrow layers work in such blocks, which stay in the cache
 KEPT_FILTERS = 512 * 512  # Transformed filters are four times the size, so wider ones are made for each call.
-_TO_TILE: list[list[float]] = [
+_matrix = partial(torch.tensor, dtype=torch.float32, device="cpu")
+TO_TILE = _matrix([
     [4, 0, -5, 0, 1, 0],
     [0, -4, -4, 1, 1, 0],
     [0, 4, -4, -1, 1, 0],
     [0, -2, -1, 2, 1, 0],
     [0, 2, -1, -2, 1, 0],
     [0, 4, 0, -5, 0, 1],
-]
-_TO_FILTER: list[list[float]] = [
+])
+TO_FILTER = _matrix([
     [1 / 4, 0, 0],
     [-1 / 6, -1 / 6, -1 / 6],
     [-1 / 6, 1 / 6, -1 / 6],
     [1 / 24, 1 / 12, 1 / 6],
     [1 / 24, -1 / 12, 1 / 6],
     [0, 0, 1],
-]
-_FROM_TILE: list[list[float]] = [
+])
+FROM_TILE = _matrix([
     [1, 1, 1, 1, 1, 0],
     [0, 1, -1, 2, -2, 0],
     [0, 1, 1, 4, 4, 0],
     [0, 1, -1, 8, -8, 1],
-]
-
-
-def _matrix(rows: list[list[float]], both_axes: bool) -> Tensor:
-    matrix = torch.tensor(rows, dtype=torch.float32, device="cpu")
-    return torch.kron(matrix, matrix) if both_axes else matrix
-
-
-TO_TILE, TO_FILTER, FROM_TILE = _matrix(_TO_TILE, False), _matrix(_TO_FILTER, True), _matrix(_FROM_TILE, True)
+])
+_TO_FILTER_2D, _FROM_TILE_2D = torch.kron(TO_FILTER, TO_FILTER), torch.kron(FROM_TILE, FROM_TILE)
 
 
 def suits_winograd(conv: nn.Conv2d) -> bool:
@@ -65,7 +59,7 @@ class WinogradConv(nn.Module):
             return conv(x)
         rows, columns = -(-height // TILE), -(-width // TILE)
         band = max(1, max(FEWEST_TILES, min(conv.in_channels, conv.out_channels)) // columns)
-        blocks = window_blocks(count, *x.shape[2:], margin, conv.padding_mode, band)
+        blocks = _window_blocks(count, *x.shape[2:], margin, conv.padding_mode, band)
         pixels, filters = x.permute(0, 2, 3, 1).reshape(-1, conv.in_channels), self._filters()
         out = x.new_empty(count * rows, TILE, columns, TILE, conv.out_channels)
         for (sources, blanks), target in zip(blocks, out.split(band), strict=True):
@@ -76,7 +70,7 @@ class WinogradConv(nn.Module):
             products = tiles.view(WINDOW**2, -1, conv.in_channels).bmm(filters)
             if conv.bias is not None:
                 products[WINDOW + 1] += conv.bias  # this position enters every output pixel once
-            results = (FROM_TILE @ products.flatten(1)).view(TILE, TILE, len(target), columns, -1)
+            results = (_FROM_TILE_2D @ products.flatten(1)).view(TILE, TILE, len(target), columns, -1)
             target.copy_(results.permute(2, 0, 3, 1, 4))
         return out.view(count, rows * TILE, columns * TILE, -1)[:, :height, :width].permute(0, 3, 1, 2)
 
@@ -84,14 +78,14 @@ class WinogradConv(nn.Module):
         if self._kept is not None:
             return self._kept
         taps = self.conv.weight.permute(2, 3, 0, 1)
-        filters = (TO_FILTER @ taps.reshape(9, -1)).view(-1, *taps.shape[2:]).mT
+        filters = (_TO_FILTER_2D @ taps.reshape(9, -1)).view(-1, *taps.shape[2:]).mT
         if filters[0].numel() <= KEPT_FILTERS:
             self._kept = filters
         return filters
 
 
 @lru_cache(maxsize=64)
-def window_blocks(
+def _window_blocks(
     count: int, height: int, width: int, margin: int, mode: str, band: int
 ) -> list[tuple[Tensor, Tensor]]:
     """For each band of tile rows: the pixel behind each place in its windows, and the zero places."""

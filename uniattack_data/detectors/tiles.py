@@ -1,0 +1,118 @@
+"""The transforms of Winograd's convolution, compiled. As torch calls they cost as much as its products.
+
+An image's windows start TILE apart, from `-margin`, and hold zeros past the edge. In the loops, images are
+N x H x W x C, and tiles WINDOW x WINDOW x N x rows x columns x C. An index is made unsigned where a signed one,
+which may count from the end, would keep a loop from being vectorised.
+"""
+
+from collections.abc import Sequence
+
+import numba
+import numpy as np
+import torch
+from numba import njit, prange, uint64
+from numba.np.unsafe.ndarray import to_fixed_tuple
+from torch import Tensor
+from torch.nn import functional
+
+from uniattack_data.networks.winograd import TILE, WINDOW
+from uniattack_data.records import Array
+
+
+def to_tiles(images: Tensor, matrix: Tensor, margin: int = 0) -> Tensor:
+    """matrix @ window @ matrix.T for each window of N x C x H x W images, as 36 x windows x C."""
+    count, channels, *size = images.shape
+    tiles = images.new_empty(WINDOW, WINDOW, count, *_grid(size), channels)
+    square = functional.pad(matrix, (0, WINDOW - matrix.shape[1]))
+    _use_torchs_threads()
+    _to_tiles(_array(images.permute(0, 2, 3, 1)), _array(square), margin, tiles.numpy())
+    return tiles.view(WINDOW**2, -1, channels)
+
+
+def from_tiles(tiles: Tensor, matrix: Tensor, size: Sequence[int], margin: int = 0) -> Tensor:
+    """Images of `size` whose windows are matrix @ tile @ matrix.T. They add up where they overlap."""
+    tiles = tiles.view(WINDOW, WINDOW, -1, *_grid(size), tiles.shape[-1])
+    images = torch.empty(tiles.shape[2], tiles.shape[-1], *size, memory_format=torch.channels_last)
+    _use_torchs_threads()
+    _from_tiles(_array(tiles), _array(matrix), margin, images.permute(0, 2, 3, 1).numpy())
+    return images
+
+
+def _grid(size: Sequence[int]) -> list[int]:
+    return [-(-side // TILE) for side in size]
+
+
+def _array(tensor: Tensor) -> Array:
+    return tensor.detach().contiguous().numpy()
+
+
+def _use_torchs_threads() -> None:
+    """Both use one OpenMP pool, which numba resizes to the whole machine when it starts."""
+    threads = torch.get_num_threads()
+    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+    if torch.get_num_threads() != threads:
+        torch.set_num_threads(threads)
+
+
+@njit(parallel=True, cache=True, fastmath={"contract"})
+def _to_tiles(images: Array, matrix: Array, margin: int, tiles: Array) -> None:
+    count, height, width, channels = images.shape
+    rows, columns = tiles.shape[3:5]
+    for number in prange(count):
+        lines = np.zeros((WINDOW, (columns * TILE + 2) * channels), np.float32)
+        mixed = np.empty(lines.shape[1], np.float32)
+        pixels = mixed.reshape(-1, channels)
+        for row in range(rows):
+            for i in range(WINDOW):
+                y = row * TILE - margin + i
+                if y < 0:  # only in the first row, when the lines are still zero
+                    continue
+                source, target = images[number, min(y, height - 1)].reshape(-1), lines[i, margin * channels :]
+                for place in range(len(source)):
+                    target[place] = source[place] if y < height else np.float32(0)
+            for a in range(WINDOW):
+                weights = to_fixed_tuple(matrix[a], WINDOW)
+                for place in range(len(mixed)):
+                    total = np.float32(0)
+                    for i in range(WINDOW):
+                        total += weights[i] * lines[i, place]
+                    mixed[place] = total
+                for b in range(WINDOW):
+                    weights = to_fixed_tuple(matrix[b], WINDOW)
+                    for column in range(columns):
+                        for channel in range(channels):
+                            total = np.float32(0)
+                            for j in range(WINDOW):
+                                total += weights[j] * pixels[uint64(column * TILE + j), channel]
+                            tiles[a, b, number, row, column, channel] = total
+
+
+@njit(parallel=True, cache=True, fastmath={"contract"})
+def _from_tiles(tiles: Array, matrix: Array, margin: int, images: Array) -> None:
+    count, height, _, channels = images.shape
+    rows, columns = tiles.shape[3:5]
+    window = len(matrix)
+    for number in prange(count):
+        strip = np.empty((WINDOW, columns * TILE + 2, channels), np.float32)
+        lines = strip.reshape(WINDOW, -1)
+        for row in range(rows):
+            for a in range(WINDOW):
+                for place in range(lines.shape[1]):
+                    lines[a, place] = 0
+                for j in range(window):
+                    weights = to_fixed_tuple(matrix[j], WINDOW)
+                    for column in range(columns):
+                        for channel in range(channels):
+                            total = strip[a, uint64(column * TILE + j), channel]
+                            for b in range(WINDOW):
+                                total += weights[b] * tiles[a, b, number, row, column, channel]
+                            strip[a, uint64(column * TILE + j), channel] = total
+            top = row * TILE - margin
+            for i in range(max(0, -top), min(window, height - top)):
+                weights = to_fixed_tuple(matrix[i], WINDOW)
+                target, overlaps = images[number, top + i].reshape(-1), row > 0 and i < window - TILE
+                for place in range(len(target)):
+                    total = target[place] if overlaps else np.float32(0)
+                    for a in range(WINDOW):
+                        total += weights[a] * lines[a, uint64(margin * channels + place)]
+                    target[place] = total
