@@ -19,7 +19,7 @@ from reenactment_peers import parser, references, seeded
 from seeded import picture
 from torch.utils.flop_counter import FlopCounterMode
 
-from uniattack_data.networks.inference import BATCH
+from uniattack_data.methods.base import BATCH
 
 Clock = Callable[[], float]
 

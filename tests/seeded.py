@@ -53,18 +53,6 @@ def _settle_spectral_vectors(state, prefix):
     state[prefix + "u"], state[prefix + "v"] = left, right
 
 
-def calibrate(module, run):
-    """Set every batch norm's statistics from the one pass that `run()` makes."""
-    norms = [
-        part for part in module.eval().modules() if isinstance(part, torch.nn.modules.batchnorm._BatchNorm)
-    ]
-    for norm in norms:
-        norm.train().momentum = 1.0
-    with torch.no_grad():
-        run()
-    module.eval()
-
-
 def picture(size, seed=0):
     """An RGB image with detail at two scales and unlike channels."""
     coarse, fine = (

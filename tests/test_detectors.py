@@ -13,8 +13,9 @@ from torch.nn import functional
 
 from uniattack_data import BuildError, detectors
 from uniattack_data.detectors import configure, detector_class, detector_names
+from uniattack_data.detectors.about import About
 from uniattack_data.detectors.base import Output
-from uniattack_data.detectors.checkpoint import About, load_checkpoint, save_checkpoint
+from uniattack_data.detectors.checkpoint import load_checkpoint, save_checkpoint
 from uniattack_data.detectors.convolution import convolve
 from uniattack_data.detectors.face_shape import depth_target
 from uniattack_data.detectors.models.auxiliary import hsv

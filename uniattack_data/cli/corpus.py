@@ -33,7 +33,7 @@ def ingest(
         bool, typer.Option("--dry-run", help="Only show the counts, and the names that are not understood.")
     ] = False,
 ) -> None:
-    """Find the face in every frame, then split and pair the subjects."""
+    """Track every face, then split and pair the subjects."""
     from uniattack_data.printing import corpus, text
 
     result = uad.ingest(
@@ -82,7 +82,7 @@ def protocols(
     crop_margin: Annotated[float, typer.Option(help="Added around the face, as a share of its size.")] = 0.1,
     workers: Workers = None,
 ) -> None:
-    """Write the manifests of P1, P2.1 and P2.2 or of other protocols, and their face crops."""
+    """Write manifests and face crops. By default they are of P1, P2.1 and P2.2."""
     from uniattack_data.printing import corpus, text
 
     result = uad.protocols(
@@ -108,7 +108,7 @@ def remove_subject(
     dataset: DatasetDir = DATASET,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Delete without asking.")] = False,
 ) -> None:
-    """Delete all that was made from a person, and keep them out for good."""
+    """Delete all that was made from a person. They stay out for good."""
     from uniattack_data.printing import corpus, text
 
     def confirm(removal: "Removal") -> bool:

@@ -8,8 +8,7 @@ from typing import Annotated, Any
 import typer
 
 import uniattack_data as uad
-from uniattack_data.cli.options import DATASET, MANIFESTS, Device, Workers, app
-from uniattack_data.errors import BuildError
+from uniattack_data.cli.options import DATASET, MANIFESTS, Device, Workers, app, assignments
 
 
 @app.command()
@@ -25,7 +24,7 @@ def train_detector(
             "[default: resnet18]"
         ),
     ] = None,
-    assignments: Annotated[
+    typed: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="[MODEL.]KEY=VALUE", help="A model's setting. Repeatable."),
     ] = None,
@@ -58,7 +57,9 @@ def train_detector(
 
     text.console.quiet = os.environ.get("RANK", "0") != "0"  # of several processes, the first speaks
     models, recipes, seeds = model or [DEFAULT_MODEL], recipe or ["plain"], seed or [0]
-    settings = _settings(assignments or [])
+    settings = defaultdict(list)
+    for name, value in assignments(typed, needs_owner=False):
+        settings[name].append(value)
     options: dict[str, Any] = {
         "epochs": epochs,
         "patience": patience,
@@ -88,7 +89,7 @@ def score(
     protocol: Annotated[str | None, typer.Option(help="Which protocol of a challenge's submission.")] = None,
     higher_means: Annotated[str, typer.Option(help="attack or live.")] = "attack",
 ) -> None:
-    """Give error rates from score files, at the threshold where dev's two error rates meet."""
+    """Give error rates from score files. The threshold is where dev's two error rates meet."""
     from uniattack_data.printing import detectors
 
     result = uad.score(dev, test, json, labels=labels or (), protocol=protocol, higher_means=higher_means)
@@ -119,13 +120,3 @@ def predict(
     detectors.predicted(result, out)
     if result.failed:
         raise typer.Exit(1)
-
-
-def _settings(assignments: list[str]) -> dict[str, list[str]]:
-    settings = defaultdict(list)
-    for assignment in assignments:
-        name, equals, value = map(str.strip, assignment.partition("="))
-        if not (name and equals):
-            raise BuildError(f"--set {assignment} is not of the form KEY=VALUE or MODEL.KEY=VALUE.")
-        settings[name].append(value)
-    return settings

@@ -5,8 +5,17 @@ from typing import Annotated
 import typer
 
 import uniattack_data as uad
-from uniattack_data.cli.options import DATASET, DatasetDir, Device, Ray, Victims, Weights, Workers, app
-from uniattack_data.errors import BuildError
+from uniattack_data.cli.options import (
+    DATASET,
+    DatasetDir,
+    Device,
+    Ray,
+    Victims,
+    Weights,
+    Workers,
+    app,
+    assignments,
+)
 
 
 @app.command()
@@ -22,7 +31,7 @@ def forge(
         str, typer.Option(help="dodge: fail as the owner. impersonate: pass as the donor.")
     ] = "dodge",
     warm_start: Annotated[bool, typer.Option(help="Carry perturbations between key frames.")] = True,
-    settings: Annotated[
+    typed: Annotated[
         list[str] | None, typer.Option("--set", metavar="METHOD.KEY=VALUE", help="A setting. Repeatable.")
     ] = None,
     unchecked: Annotated[bool, typer.Option("--unchecked", help="Skip the checks; for tests only.")] = False,
@@ -34,6 +43,10 @@ def forge(
     """Write one checked sample for each live video and method."""
     from uniattack_data.printing import forging, text
 
+    settings: dict[str, dict[str, str]] = {}
+    for name, value in assignments(typed, needs_owner=True):
+        method, _, key = name.rpartition(".")
+        settings.setdefault(method.lower(), {})[key.replace("-", "_")] = value
     result = uad.forge(
         methods,
         dataset,
@@ -44,7 +57,7 @@ def forge(
         threshold=threshold,
         goal=goal.lower(),
         warm_start=warm_start,
-        settings=_settings(settings or []),
+        settings=settings,
         unchecked=unchecked,
         workers=workers,
         device=device,
@@ -73,18 +86,7 @@ def methods(
 
 @app.command()
 def status(dataset: DatasetDir = DATASET) -> None:
-    """Show what a dataset holds, what failed, and what to do next."""
+    """Show what a dataset holds, and what to do next."""
     from uniattack_data.printing import forging
 
     forging.status(uad.status(dataset), dataset)
-
-
-def _settings(assignments: list[str]) -> dict[str, dict[str, str]]:
-    settings: dict[str, dict[str, str]] = {}
-    for assignment in assignments:
-        name, equals, value = assignment.partition("=")
-        method, _, key = name.strip().rpartition(".")
-        if not (equals and method and key):
-            raise BuildError(f"--set {assignment} is not of the form METHOD.KEY=VALUE.")
-        settings.setdefault(method.lower(), {})[key.replace("-", "_")] = value.strip()
-    return settings

@@ -1,9 +1,12 @@
 """The application, and the options that several commands share."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from uniattack_data.errors import BuildError
 
 app = typer.Typer(
     help="Build a checked, leak-free dataset of face attacks from your own videos.",
@@ -31,3 +34,14 @@ Ray = Annotated[
 ]
 Weights = Annotated[list[Path] | None, typer.Option(help="A weights file, or a folder of them. Repeatable.")]
 DATASET, MANIFESTS = Path("dataset"), Path("manifests")
+
+
+def assignments(typed: list[str] | None, needs_owner: bool) -> Iterator[tuple[str, str]]:
+    """The name and value of each `--set`. A name is OWNER.KEY, or just KEY."""
+    for assignment in typed or []:
+        name, equals, value = map(str.strip, assignment.partition("="))
+        owner, _, key = name.rpartition(".")
+        if not (equals and key and (owner or not needs_owner)):
+            form = "METHOD.KEY=VALUE" if needs_owner else "KEY=VALUE or MODEL.KEY=VALUE"
+            raise BuildError(f"--set {assignment} is not of the form {form}.")
+        yield name, value

@@ -35,7 +35,7 @@ def audit(
     ] = None,
     workers: Workers = None,
 ) -> None:
-    """Check manifests, ours or anyone's lists, for leaks, shortcuts and holes."""
+    """Check for leaks, shortcuts and holes. It reads our manifests, or anyone's lists."""
     from uniattack_data.printing import publishing, text
 
     result = uad.audit(
@@ -62,7 +62,7 @@ def report(
     people: Annotated[int, typer.Option(help="Rows of the contact sheet. 0 shows no faces.")] = 6,
     workers: Workers = None,
 ) -> None:
-    """Write one HTML page that shows the build, its audit and its detectors."""
+    """Show the build, its audit and its detectors on one page."""
     from uniattack_data.printing import publishing, text
 
     result = uad.report(dataset, out, manifests=manifests, runs=runs, people=people, workers=workers)
@@ -91,7 +91,7 @@ def export(
     creator: Annotated[str, typer.Option(help="Who made the dataset.")] = "",
     url: Annotated[str, typer.Option(help="Where it will be published.")] = "",
 ) -> None:
-    """Write a Hugging Face imagefolder, or the challenge's layout and score file."""
+    """Pack the build for Hugging Face or the challenge."""
     from uniattack_data.printing import publishing, text
 
     result = uad.export(

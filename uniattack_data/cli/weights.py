@@ -16,7 +16,7 @@ Methods = Annotated[list[str] | None, typer.Argument(help="Methods, or paper. [d
 
 @commands.callback(invoke_without_command=True)
 def weights(context: typer.Context) -> None:
-    """List, download, import, verify and try out the generators' published files."""
+    """List, fetch and check the generators' published files."""
     if context.invoked_subcommand is None:
         list_files()
 

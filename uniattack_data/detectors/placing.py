@@ -6,7 +6,6 @@ from contextlib import contextmanager, nullcontext
 import torch
 
 from uniattack_data.detectors.base import Network
-from uniattack_data.detectors.convolution import quicken_convolutions
 from uniattack_data.errors import BuildError
 from uniattack_data.networks.inference import reuse_freed_memory
 
@@ -18,7 +17,6 @@ def placed(network: Network, device: torch.device) -> Network:
             parameter.data = parameter.data.contiguous(memory_format=torch.channels_last)
     if device.type == "cpu":
         reuse_freed_memory()
-        quicken_convolutions(network)
     return network
 
 

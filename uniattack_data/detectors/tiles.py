@@ -1,8 +1,8 @@
 """The transforms of Winograd's convolution, compiled. As torch calls they cost as much as its products.
 
 An image's windows start TILE apart, from `-margin`, and hold zeros past the edge. In the loops, images are
-N x H x W x C, and tiles WINDOW x WINDOW x N x rows x columns x C. An index is made unsigned where a signed one,
-which may count from the end, would keep a loop from being vectorised.
+N x H x W x C, and tiles WINDOW x WINDOW x N x rows x columns x C. An index is made unsigned where a signed
+one, which may count from the end, would keep a loop from being vectorised.
 """
 
 from collections.abc import Sequence
@@ -54,9 +54,9 @@ def _use_torchs_threads() -> None:
         torch.set_num_threads(threads)
 
 
-@njit(parallel=True, cache=True, fastmath={"contract"})
+@njit(parallel=True, cache=True, fastmath={"contract"})  # type: ignore[untyped-decorator]
 def _to_tiles(images: Array, matrix: Array, margin: int, tiles: Array) -> None:
-    count, height, width, channels = images.shape
+    count, height, _, channels = images.shape
     rows, columns = tiles.shape[3:5]
     for number in prange(count):
         lines = np.zeros((WINDOW, (columns * TILE + 2) * channels), np.float32)
@@ -87,7 +87,7 @@ def _to_tiles(images: Array, matrix: Array, margin: int, tiles: Array) -> None:
                             tiles[a, b, number, row, column, channel] = total
 
 
-@njit(parallel=True, cache=True, fastmath={"contract"})
+@njit(parallel=True, cache=True, fastmath={"contract"})  # type: ignore[untyped-decorator]
 def _from_tiles(tiles: Array, matrix: Array, margin: int, images: Array) -> None:
     count, height, _, channels = images.shape
     rows, columns = tiles.shape[3:5]

@@ -15,6 +15,7 @@ from tensorboard.summary import Writer  # type: ignore[import-untyped]
 from torch import Tensor
 
 from uniattack_data.detectors.base import Detector, Network
+from uniattack_data.detectors.convolution import quicken_convolutions
 from uniattack_data.detectors.crops import Crops
 from uniattack_data.detectors.options import TrainOptions
 from uniattack_data.detectors.recipes import balanced_batches, paired_batches
@@ -49,6 +50,8 @@ class Trainer:
         self, network: Network, detector: Detector, options: TrainOptions, team: Team, out: Path, key: str
     ) -> None:
         self.network, self.options, self.team, self.out = network, options, team, out
+        if team.device.type == "cpu":
+            quicken_convolutions(network)
         self._key = [key, team.size]
         learns = any(parameter.requires_grad for parameter in network.parameters())
         self._step = Step(network, detector, options, team) if learns else None

@@ -118,9 +118,8 @@ def _detect(
         box, landmarks = face.box / scale + np.tile(origin, 2), face.landmarks / scale + origin
         if roll:
             middle = ((box[:2] + box[2:]) / 2 - shift) @ turn
-            half = np.linalg.norm(
-                turn * (box[2:] - box[:2])[:, None] / 2, axis=0
-            )  # of the ellipse in the box
+            # The reach of the ellipse in the box, once turned.
+            half = np.linalg.norm(turn * (box[2:] - box[:2])[:, None] / 2, axis=0)
             box, landmarks = np.r_[middle - half, middle + half], (landmarks - shift) @ turn
         found.append(Detection(box, landmarks, face.score))
     return found

@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from uniattack_data.errors import BuildError, invalid
-from uniattack_data.methods.base import Method
+from uniattack_data.methods.base import Generator, Method
 from uniattack_data.plugins import discover
 from uniattack_data.records import COPIED, PAPER_ADVERSARIAL, PAPER_DEEPFAKES
 
@@ -70,6 +70,11 @@ def expand(names: Iterable[str]) -> list[str]:
             continue
         expanded += PAPER if name == "paper" else method_names(name) if name in FAMILIES else [name]
     return list(dict.fromkeys(expanded))
+
+
+def generator_classes(names: Iterable[str]) -> list[type[Generator]]:
+    """Those of the methods named that have published files."""
+    return [kind for kind in map(method_class, expand(names)) if issubclass(kind, Generator)]
 
 
 def configure(names: Iterable[str], settings: Mapping[str, Mapping[str, Any]]) -> list[Method]:

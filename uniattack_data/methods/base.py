@@ -18,6 +18,8 @@ from uniattack_data.weights.files import WeightFile
 if TYPE_CHECKING:
     from torch import Tensor
 
+BATCH = 8  # the most frames that a method is given at once
+
 
 @dataclass(frozen=True)
 class Faces:

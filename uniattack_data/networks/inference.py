@@ -17,7 +17,6 @@ from uniattack_data.networks.layers import FewOutputsConv, has_few_outputs
 from uniattack_data.networks.winograd import WinogradConv, suits_winograd
 from uniattack_data.records import Image
 
-BATCH = 8  # the most faces that a network is given at once
 TENSOR_CORES = (7, 0)  # the first CUDA capability at which float16 is faster
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 
@@ -95,11 +94,11 @@ def running(device: str, precision: str | None = None) -> Iterator[None]:
         yield
 
 
-def piecewise(network: Callable[[Tensor], Tensor], batch: Tensor, size: int = 1) -> Tensor:
-    """On a CPU, take a few images at a time through layers whose maps would not fit the cache."""
-    if batch.is_cuda or len(batch) <= size:
-        return network(batch)
-    return torch.cat([network(piece) for piece in batch.split(size)])
+def piecewise(network: Callable[..., Tensor], *batches: Tensor) -> Tensor:
+    """On a CPU, take one image at a time through layers whose maps would not fit the cache."""
+    if not batches[0].is_cpu or len(batches[0]) == 1:
+        return network(*batches)
+    return torch.cat([network(*parts) for parts in zip(*(batch.split(1) for batch in batches), strict=True)])
 
 
 def as_batch(images: Sequence[Image], device: str) -> Tensor:

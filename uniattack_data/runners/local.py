@@ -22,10 +22,55 @@ IDLE_SECONDS = 20
 DEFAULT_WORKERS_AT_MOST = 16
 TRIES = 2
 
-# By slot. Kept between stages, so that `run` loads each model once a worker.
-_workers: dict[int, Any] = {}
-_folder: list[Path] = []
-_timers: list[threading.Timer] = []
+
+class _Pool:
+    """Workers by slot. They are kept between stages, so that `run` loads each model once a worker."""
+
+    def __init__(self) -> None:
+        self._workers: dict[int, Any] = {}
+        self._folder: Path | None = None
+        self._timer: threading.Timer | None = None
+
+    def wake(self) -> None:
+        self._stop_timer()
+        if self._folder != Path.cwd():  # a kept worker would read relative paths from where it was started
+            self._shut_down()
+            self._folder = Path.cwd()
+
+    def submit(self, slot: int, *arguments: Any) -> Future[Any]:
+        """Each slot has an executor to itself, so a crash takes down only the job that caused it."""
+        with suppress(KeyError, TerminatedWorkerError):
+            return self._workers[slot].submit(in_worker, *arguments)
+        # Not loky's own timeout: it can miss the death of a worker that it has restarted, and wait for ever.
+        worker = loky.ProcessPoolExecutor(1, env=ONE_THREAD, initializer=_follow, initargs=(os.getpid(),))
+        self._workers[slot] = worker
+        return worker.submit(in_worker, *arguments)
+
+    def kill(self, slot: int) -> None:
+        self._workers.pop(slot).shutdown(kill_workers=True)
+
+    def rest(self) -> None:
+        self._stop_timer()
+        self._timer = threading.Timer(IDLE_SECONDS, self._shut_down)
+        self._timer.daemon = True
+        self._timer.start()
+
+    def release(self) -> None:
+        self._stop_timer()
+        self._shut_down()
+
+    def _stop_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer.join()
+
+    def _shut_down(self) -> None:
+        while self._workers:
+            self._workers.popitem()[1].shutdown()
+
+
+_pool = _Pool()
+release_workers = _pool.release
 
 
 def default_workers(bytes_each: float = 1) -> int:
@@ -49,10 +94,7 @@ def run_jobs(
                 result = task(job)
             yield job, result
         return
-    _keep_workers()
-    if _folder != [Path.cwd()]:  # a kept worker would read relative paths from where it was started
-        release_workers()
-        _folder[:] = [Path.cwd()]
+    _pool.wake()
     waiting, patience = deque((job, 1) for job in jobs), hang_seconds()
     free = list(reversed(range(workers or default_workers(bytes_each))))
     running: dict[Future[Result], tuple[Job, int, int]] = {}
@@ -60,7 +102,7 @@ def run_jobs(
         while waiting or running:
             while waiting and free:
                 (job, tries), slot = waiting.popleft(), free.pop()
-                future = _submit(slot, task, job, patience, slot if spread_over_gpus else None)
+                future = _pool.submit(slot, task, job, patience, slot if spread_over_gpus else None)
                 running[future] = job, tries, slot
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 job, tries, slot = running.pop(future)
@@ -73,35 +115,8 @@ def run_jobs(
                     yield job, if_crashed(job, CRASHED)
     finally:
         for _, _, slot in running.values():
-            _workers.pop(slot).shutdown(kill_workers=True)
-        _timers.append(timer := threading.Timer(IDLE_SECONDS, _shut_down))
-        timer.daemon = True
-        timer.start()
-
-
-def release_workers() -> None:
-    _keep_workers()
-    _shut_down()
-
-
-def _keep_workers() -> None:
-    while _timers:
-        (timer := _timers.pop()).cancel()
-        timer.join()
-
-
-def _shut_down() -> None:
-    while _workers:
-        _workers.popitem()[1].shutdown()
-
-
-def _submit(slot: int, *arguments: Any) -> Future[Any]:
-    """Each slot has an executor to itself, so a crash takes down only the job that caused it."""
-    with suppress(KeyError, TerminatedWorkerError):
-        return _workers[slot].submit(in_worker, *arguments)
-    # Not loky's own timeout: it can miss the death of a worker that it has restarted, and wait for ever.
-    _workers[slot] = loky.ProcessPoolExecutor(1, env=ONE_THREAD, initializer=_follow, initargs=(os.getpid(),))
-    return _workers[slot].submit(in_worker, *arguments)
+            _pool.kill(slot)
+        _pool.rest()
 
 
 def _follow(parent: int) -> None:

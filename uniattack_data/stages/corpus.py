@@ -94,9 +94,6 @@ class Corpus:
             for method, family in [(LIVE, absent.family), *forged]:
                 yield replace(self.hole(absent, method, family), video_id="")
 
-    def manifests(self) -> list[Manifests]:
-        return [Manifests(resolved(folder, self.dataset.root)) for folder in self.settings.manifests]
-
     def purge(self, withdrawal: bool = False) -> int:
         """Delete all that was made from people or videos that have gone or changed. Count the samples."""
         before = self.dataset.samples()
@@ -111,10 +108,8 @@ class Corpus:
         for path in self.stray_files():
             path.unlink()
         key, absent = samples_key(samples), self.dataset.subjects().keys() | set(self.settings.excluded)
-        for manifests in self.manifests():
-            if manifests.belongs_to(self.settings.dataset_id) and (
-                withdrawal or manifests.index().get("samples_key") != key
-            ):
+        for manifests in manifests_written_from(self.dataset):
+            if withdrawal or manifests.index().get("samples_key") != key:
                 manifests.withdraw(kept, absent - self.subjects.keys(), withdrawal)
         return len(gone)
 
@@ -158,6 +153,15 @@ def without_files(videos: Iterable[Video], hashes: Collection[str]) -> list[Vide
 
 def samples_key(samples: list[Sample]) -> str:
     return key_of(sorted((s.sample_id, s.key, s.split) for s in samples if s.status == "ok"))
+
+
+def manifest_folders(store: Dataset) -> list[Manifests]:
+    """Wherever `protocols` has written. A folder may since have gone, or been given to another dataset."""
+    return [Manifests(resolved(folder, store.root)) for folder in store.settings().manifests]
+
+
+def manifests_written_from(store: Dataset) -> list[Manifests]:
+    return [folder for folder in manifest_folders(store) if folder.belongs_to(store.settings().dataset_id)]
 
 
 def dataset_of(manifests: Manifests) -> Dataset | None:

@@ -11,7 +11,7 @@ from uniattack_data.dataset import Dataset, FacePack
 from uniattack_data.errors import BuildError
 from uniattack_data.methods.base import Method
 from uniattack_data.records import SPLITS, Sample, Split, Video
-from uniattack_data.stages.corpus import Corpus, samples_key
+from uniattack_data.stages.corpus import Corpus, manifests_written_from, samples_key
 from uniattack_data.stages.forge.generators import files_of
 from uniattack_data.stages.forge.targets import NEEDS_VICTIM
 
@@ -73,8 +73,7 @@ def status(dataset: Path | str = "dataset") -> Status:
     sizes = Counter(subject.split for subject in corpus.subjects.values())
     current = {
         m.root: m.index().get("samples_key") == samples_key(samples)
-        for m in corpus.manifests()
-        if m.index_path.exists()
+        for m in manifests_written_from(corpus.dataset)
     }
     subjects = {split: sizes[split] for split in SPLITS}
     return Status(corpus.settings.faces.name, subjects, list(corpus.videos.values()), samples, current)

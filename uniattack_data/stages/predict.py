@@ -1,30 +1,30 @@
 """Scoring pictures and videos with a checkpoint, through the crop that it was trained on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
-import torch
-
 from uniattack_data.dataset import Dataset, FacePack
-from uniattack_data.detectors.base import Network
-from uniattack_data.detectors.checkpoint import About, load_checkpoint
-from uniattack_data.detectors.placing import placed, working_on
-from uniattack_data.detectors.scoring import score_batches
-from uniattack_data.devices import resolve_device
+from uniattack_data.detectors.about import About, read_about
+from uniattack_data.devices import check_device_name
 from uniattack_data.errors import BuildError
 from uniattack_data.faces.packs import find_pack, load_models
 from uniattack_data.progress import progress
 from uniattack_data.records import Array, Status
 from uniattack_data.runners.local import run_jobs
+from uniattack_data.runners.task import Result
 from uniattack_data.stages.predict_crops import crops_or_reason
 from uniattack_data.stages.train import CHECKPOINT_NAME, DEFAULT_MODEL, run_name
 from uniattack_data.tables import write_records
 
 # Fewer files are done before a worker has started, which takes longer if it must load torch for MTCNN.
 FEWEST_FOR_WORKERS = {False: 4, True: 32}
-CROPS_AT_ONCE = 16
+
+Scorer = Callable[[Array], Array]
 
 
 @dataclass(frozen=True)
@@ -64,16 +64,18 @@ def predict(
     if out and Path(out).suffix.lower() != ".csv":
         raise BuildError(f"--out {out} is not a .csv file.")
     checkpoint = _checkpoint_file(checkpoint)
-    network, about = load_checkpoint(checkpoint)
+    about = read_about(checkpoint)
+    check_device_name(device)
     pack = find_pack(faces) if faces else _training_pack(about, Dataset(dataset))
     load_models(pack)  # a missing model is no fault of any file
-    place, results = torch.device(resolve_device(device)), []
     workers = workers or (1 if len(paths) < FEWEST_FOR_WORKERS[pack.detector is None] else None)
     cutting = partial(crops_or_reason, pack, about.crop.size, about.crop.margin, about.key_frames)
-    with working_on(place, "use --device cpu"), progress("Scoring", len(paths)) as advance:
-        placed(network, place)
-        for (number, path), found in run_jobs(cutting, enumerate(paths), workers, lambda job, reason: reason):
-            results.append((number, _judged(path, found, network, about, place)))
+    loading, results = partial(_scorer, checkpoint, device), []
+    cut = run_jobs(cutting, enumerate(paths), workers, lambda job, reason: reason)
+    with closing(cut), progress("Scoring", len(paths)) as advance:
+        scorer, early = (loading(), []) if workers == 1 else _meanwhile(loading, cut)
+        for (number, path), found in chain(early, cut):
+            results.append((number, _judged(path, found, scorer, about)))
             advance(1)
     files_judged = [prediction for _, prediction in sorted(results)]
     if out:
@@ -85,12 +87,26 @@ def predict(
     return Predictions(checkpoint, files_judged, [] if same else [note])
 
 
-def _judged(
-    path: Path, found: Array | str, network: Network, about: About, place: torch.device
-) -> Prediction:
+def _scorer(checkpoint: Path, device: str) -> Scorer:
+    from uniattack_data.detectors import scorer
+
+    return scorer.Scorer(checkpoint, device)
+
+
+def _meanwhile(load: Callable[[], Scorer], results: Iterator[Result]) -> tuple[Scorer, list[Result]]:
+    """Keep the workers busy for the seconds that torch takes to import."""
+    early: list[Result] = []
+    with ThreadPoolExecutor(1) as pool:
+        loading = pool.submit(load)
+        while not loading.done() and (result := next(results, None)) is not None:
+            early.append(result)
+    return loading.result(), early
+
+
+def _judged(path: Path, found: Array | str, scorer: Scorer, about: About) -> Prediction:
     if isinstance(found, str):
         return Prediction(path, "failed", reason=found)
-    score = float(score_batches(network, torch.from_numpy(found).to(place).split(CROPS_AT_ONCE))[0].mean())
+    score = float(scorer(found).mean())
     threshold = about.threshold if len(found) == 1 or about.video_threshold is None else about.video_threshold
     return Prediction(path, "ok", score, score >= threshold, threshold, len(found))
 

@@ -5,19 +5,12 @@ from pathlib import Path
 
 from uniattack_data.dataset import Dataset
 from uniattack_data.errors import BuildError, some_of
-from uniattack_data.files import resolved
 from uniattack_data.manifests import Manifests
-from uniattack_data.stages.corpus import Corpus, dataset_of
-
-
-def written_manifests(store: Dataset) -> list[Manifests]:
-    settings = store.settings()
-    folders = (Manifests(resolved(folder, store.root)) for folder in settings.manifests)
-    return [manifests for manifests in folders if manifests.belongs_to(settings.dataset_id)]
+from uniattack_data.stages.corpus import Corpus, dataset_of, manifests_written_from
 
 
 def manifests_of(store: Dataset) -> Manifests:
-    folders = written_manifests(store)
+    folders = manifests_written_from(store)
     if not folders:
         raise BuildError(f"{store.root} has no manifests: run `uad-build protocols` first.")
     if len(folders) > 1:

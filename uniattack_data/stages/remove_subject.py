@@ -9,7 +9,7 @@ from uniattack_data.dataset import Dataset
 from uniattack_data.errors import BuildError
 from uniattack_data.records import Sample, Video
 from uniattack_data.sources.list_names import without_personal_digits
-from uniattack_data.stages.corpus import Corpus, without_files
+from uniattack_data.stages.corpus import Corpus, manifest_folders, without_files
 from uniattack_data.stages.splits import paired, with_live_face
 
 OUT_OF_REACH = (
@@ -78,7 +78,10 @@ def _removal(subject: str, videos: list[Video], after: Corpus) -> Removal:
     lost = [sample for sample in before if sample.status == "ok" != status.get(sample.sample_id)]
     others = {video.video_id for video in after.videos.values() if video.status == "ok"}
     repaired = {s.sample_id: s for s in lost if s.video_id in others and s.donor_subject != subject}
-    reached = {folder.root: folder.belongs_to(after.settings.dataset_id) for folder in after.manifests()}
+    reached = {
+        folder.root: folder.belongs_to(after.settings.dataset_id)
+        for folder in manifest_folders(after.dataset)
+    }
     moved = [
         f"the manifests that were in {root}, if they were moved" for root in reached if not reached[root]
     ]

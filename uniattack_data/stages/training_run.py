@@ -9,8 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from uniattack_data.detectors.about import About
 from uniattack_data.detectors.base import Detector, Network
-from uniattack_data.detectors.checkpoint import About, save_checkpoint
+from uniattack_data.detectors.checkpoint import save_checkpoint
 from uniattack_data.detectors.crops import Crops, has_mask
 from uniattack_data.detectors.options import TrainOptions
 from uniattack_data.detectors.placing import placed, working_on

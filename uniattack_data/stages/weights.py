@@ -35,8 +35,7 @@ class WeightInfo:
 def generators(names: str | Sequence[str] = ()) -> list[Generator]:
     """The methods named that have files, or all that do. A name may be a family, or `paper`."""
     names = [names] if isinstance(names, str) else names
-    kinds = map(registry.method_class, registry.expand(names or ["deepfake"]))
-    if found := [kind() for kind in kinds if issubclass(kind, Generator)]:
+    if found := [kind() for kind in registry.generator_classes(names or ["deepfake"])]:
         return found
     raise BuildError(f"{' and '.join(names)} needs no weights from here: see `uad-build weights`.")
 
@@ -75,9 +74,10 @@ def import_weights(paths: Path | str | Sequence[Path | str], replace: bool = Fal
     store_folder().mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=store_folder()) as folder:
         copies: dict[WeightInfo, tuple[Path, str]] = {}
+        digests: dict[WeightInfo, str] = {}
         for info, copy, origin in _copies(places, known, Path(folder)):
             digest, place = sha256_of(copy), store_folder() / info.method / info.name
-            if info in copies and digest != sha256_of(copies[info][0]):
+            if digests.setdefault(info, digest) != digest:
                 raise BuildError(f"{copies[info][1]} and {origin} differ: import the one that you mean.")
             if place.exists() and hash_of(place) != digest and not replace:
                 raise BuildError(f"{place} is already there and differs from {origin}: give --replace.")
@@ -90,7 +90,7 @@ def import_weights(paths: Path | str | Sequence[Path | str], replace: bool = Fal
             raise BuildError(problem.replace(str(copies[info][0]), copies[info][1]))
         results = []
         for info, (copy, _) in copies.items():
-            digest, place = sha256_of(copy), store_folder() / info.method / info.name
+            digest, place = digests[info], store_folder() / info.method / info.name
             keep(copy, place, digest)
             results.append(
                 WeightInfo(info.method, info.name, info.file, place, remark=_standing(info, digest))

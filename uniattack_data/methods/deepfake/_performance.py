@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from uniattack_data.methods.base import Footage
+from uniattack_data.methods.base import BATCH, Footage
 from uniattack_data.methods.deepfake._head_crop import HeadCrop
 from uniattack_data.methods.deepfake._resting_frame import facing, resting_frame
-from uniattack_data.networks.inference import BATCH, as_batch
+from uniattack_data.networks.inference import as_batch
 from uniattack_data.networks.reenactment.animator import Animator
 from uniattack_data.records import Array, Image
 

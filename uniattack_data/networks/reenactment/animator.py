@@ -100,9 +100,3 @@ class Animator(nn.Module, ABC):
     @abstractmethod
     def with_expression(self, motions: Tensor, reference: Tensor, expression: Tensor) -> Tensor:
         """The reference's face with this expression, on the heads of `motions`."""
-
-
-def by_frame(decode: Callable[..., Tensor], *batches: Tensor) -> Tensor:
-    """A CPU is quickest on one frame's large maps at a time, and needs an eighth of the memory."""
-    step = 1 if batches[0].is_cpu else len(batches[0])
-    return torch.cat([decode(*parts) for parts in zip(*(b.split(step) for b in batches), strict=True)])

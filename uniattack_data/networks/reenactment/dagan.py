@@ -1,5 +1,6 @@
 """Hong et al., "Depth-Aware Generative Adversarial Network for Talking Head Video Generation", 2022."""
 
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -7,8 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from uniattack_data.networks.inference import piecewise
 from uniattack_data.networks.reenactment import keypoints
-from uniattack_data.networks.reenactment.animator import Animator, Sizes, building_from, by_frame
+from uniattack_data.networks.reenactment.animator import Animator, Sizes, building_from
 from uniattack_data.networks.reenactment.blocks import SHRINK, Up, conv, enlarged, image_encoder, residuals
 from uniattack_data.networks.reenactment.dense_motion import DenseMotion, sample
 from uniattack_data.networks.reenactment.depth import DepthDecoder, DepthEncoder
@@ -75,7 +77,7 @@ class DaganGenerator(nn.Module):
     def forward(self, source: Source, driving: Tensor) -> Tensor:
         motion = self.dense_motion_network
         flow, trust, _ = motion(motion.propose(source.thumbnail, source.keypoints, driving))
-        return by_frame(lambda *parts: self._decode(source, *parts), flow, trust)
+        return piecewise(partial(self._decode, source), flow, trust)
 
     def _decode(self, source: Source, flow: Tensor, trust: Tensor) -> Tensor:
         moved = (sample(source.features, flow) * trust).contiguous(memory_format=torch.channels_last)
@@ -103,7 +105,7 @@ class Dagan(Animator):
         self.depth_encoder, self.depth_decoder = DepthEncoder(), DepthDecoder()
 
     def depth(self, images: Tensor) -> Tensor:
-        return by_frame(lambda *maps: self.depth_decoder(maps), *self.depth_encoder(images))
+        return piecewise(lambda *maps: self.depth_decoder(maps), *self.depth_encoder(images))
 
     def _read(self, images: Tensor) -> Tensor:
         return self.kp_detector(torch.cat([images, self.depth(images)], dim=1))

@@ -101,7 +101,6 @@ class FaceModel(nn.Module):
         a, b, c = corners.transpose(0, 1).unbind(2)
         by_triangle = torch.linalg.cross(b - a, c - a)[:, None]
         sums = vertices.new_zeros(vertices.shape[1], len(vertices), 3)
-        sums.index_put_(
-            (self.faces[0],), by_triangle, accumulate=True
-        )  # unlike index_add, repeatable on a GPU
+        # Unlike index_add, this is repeatable on a GPU.
+        sums.index_put_((self.faces[0],), by_triangle, accumulate=True)
         return functional.normalize(sums.transpose(0, 1), dim=2, eps=1e-6)

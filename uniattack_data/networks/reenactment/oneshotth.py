@@ -3,6 +3,7 @@
 Its authors published no code. This is the layout of Zhang Longhao's reimplementation and its checkpoint.
 """
 
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -11,8 +12,9 @@ import torch
 from torch import Tensor, nn
 
 from uniattack_data.errors import BuildError
+from uniattack_data.networks.inference import piecewise
 from uniattack_data.networks.reenactment import blocks, head_pose
-from uniattack_data.networks.reenactment.animator import Animator, Sizes, building_from, by_frame
+from uniattack_data.networks.reenactment.animator import Animator, Sizes, building_from
 from uniattack_data.networks.reenactment.blocks import DEPTH, VolumeConv, as_slices, as_volume, conv
 from uniattack_data.networks.reenactment.dense_motion import propose, sample, weighed
 from uniattack_data.networks.reenactment.keypoints import soft_peaks
@@ -95,7 +97,7 @@ class OneShotGenerator(nn.Module):
         return Source(canonical, keypoints, as_volume(slices).float(), as_volume(sketch).float())
 
     def forward(self, source: Source, driving: Tensor) -> Tensor:
-        return by_frame(lambda points: self._decode(source, points), driving)
+        return piecewise(partial(self._decode, source), driving)
 
     def _decode(self, source: Source, driving: Tensor) -> Tensor:
         flow, trust = self.dense_motion_network(source, driving)

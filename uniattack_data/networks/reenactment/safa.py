@@ -4,6 +4,7 @@ A motion is a fit of the 3D face, then the 2D keypoints.
 """
 
 import re
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,8 +12,9 @@ import torch
 from torch import Tensor, nn
 
 from uniattack_data.errors import BuildError
+from uniattack_data.networks.inference import piecewise
 from uniattack_data.networks.reenactment import blocks, keypoints
-from uniattack_data.networks.reenactment.animator import Animator, Sizes, building_from, by_frame
+from uniattack_data.networks.reenactment.animator import Animator, Sizes, building_from
 from uniattack_data.networks.reenactment.blocks import conv
 from uniattack_data.networks.reenactment.contextual import ContextualAttention
 from uniattack_data.networks.reenactment.dense_motion import DenseMotion, Proposals, sample
@@ -84,7 +86,7 @@ class SafaGenerator(nn.Module):
     def forward(self, source: Source, proposals: Proposals, code: Tensor) -> Tensor:
         flow, trust, features = self.dense_motion_network(proposals)
         usable = 1 - self.dense_motion_network.occlusion1(features).float().sigmoid()
-        return by_frame(lambda *parts: self._decode(source, *parts), flow, trust, usable, code)
+        return piecewise(partial(self._decode, source), flow, trust, usable, code)
 
     def _decode(self, source: Source, flow: Tensor, trust: Tensor, usable: Tensor, code: Tensor) -> Tensor:
         x = _restyled(sample(source.features, flow), 1 - trust, self.fc_1(code), self.fc_2(code))

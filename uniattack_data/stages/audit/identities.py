@@ -1,6 +1,5 @@
 """Finding one person under two ids, with the face recogniser."""
 
-import os
 from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +20,7 @@ from uniattack_data.files import atomic
 from uniattack_data.media.images import read_image
 from uniattack_data.progress import progress
 from uniattack_data.records import Array
+from uniattack_data.runners.local import default_workers
 from uniattack_data.stages.audit.entries import Entry, Listing
 from uniattack_data.stages.audit.results import Audit, found
 
@@ -107,7 +107,7 @@ def _enrol_all(
     names, faces = [], []
     with (
         progress("Recognising", len(entries)) as advance,
-        ThreadPoolExecutor(workers or os.cpu_count()) as pool,
+        ThreadPoolExecutor(workers or default_workers()) as pool,
     ):
         for entry, face in zip(entries, pool.map(enrol, entries), strict=True):
             if face is not None:

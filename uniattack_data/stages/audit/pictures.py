@@ -14,6 +14,7 @@ from uniattack_data.errors import BuildError
 from uniattack_data.files import relative
 from uniattack_data.media.decode import VIDEO_SUFFIXES, is_still, read_frames
 from uniattack_data.progress import progress
+from uniattack_data.runners.local import default_workers
 from uniattack_data.stages.audit.entries import Entry, Listing, Tables
 from uniattack_data.stages.audit.memo import Memo
 from uniattack_data.stages.audit.results import Audit, found
@@ -114,7 +115,7 @@ def _read_all(
         return [_attempt(read, root / path) for path, _ in chunk]
 
     chunks = [pending[start : start + CHUNK] for start in range(0, len(pending), CHUNK)]
-    with progress(title, len(pending)) as advance, ThreadPoolExecutor(workers or os.cpu_count()) as pool:
+    with progress(title, len(pending)) as advance, ThreadPoolExecutor(workers or default_workers()) as pool:
         for chunk, results in zip(chunks, pool.map(read_chunk, chunks), strict=True):
             for (path, key), answer in zip(chunk, results, strict=True):
                 answers[path] = answer

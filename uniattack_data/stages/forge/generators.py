@@ -6,7 +6,7 @@ from typing import Any
 
 from uniattack_data.errors import BuildError
 from uniattack_data.files import key_of
-from uniattack_data.methods import method_class, method_names
+from uniattack_data.methods import generator_classes
 from uniattack_data.methods.base import Generator, Method
 from uniattack_data.weights.files import Located, locate
 
@@ -16,8 +16,7 @@ _loaded: dict[str, tuple[str, Any]] = {}  # one set of networks a method, so tha
 def files_of(method: Method, given: Sequence[Path], download: bool = True) -> dict[str, Located]:
     if not isinstance(method, Generator):
         return {}
-    kinds = map(method_class, method_names("deepfake"))
-    others = [file for kind in kinds if issubclass(kind, Generator) for file in kind.files]
+    others = [file for kind in generator_classes(["deepfake"]) for file in kind.files]
     return locate(method.name, method.files, given, download, others)
 
 

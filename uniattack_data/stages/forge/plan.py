@@ -8,7 +8,7 @@ from typing import Any
 from uniattack_data.dataset import Dataset, Settings
 from uniattack_data.errors import BuildError
 from uniattack_data.files import key_of, read_json
-from uniattack_data.methods.base import Method, Perturbation
+from uniattack_data.methods.base import BATCH, Method, Perturbation
 from uniattack_data.methods.victim_specs import Target
 from uniattack_data.records import COPIED, Sample, Video
 from uniattack_data.stages.corpus import Corpus
@@ -18,7 +18,6 @@ from uniattack_data.tables import from_cells
 from uniattack_data.weights.files import Located
 
 PIPELINE_VERSION = 1  # of aligning, blending, encoding and checking
-BATCH_SIZE = 8
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,7 @@ class Job:
     tasks: list[Task]
     live: Sample | None  # the video's own copy, unless it is the first of the tasks
     device: str
-    batch_size: int = BATCH_SIZE
+    batch_size: int = BATCH
 
 
 @dataclass

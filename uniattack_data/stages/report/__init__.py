@@ -12,8 +12,8 @@ from uniattack_data.records import FAMILIES, SPLITS
 from uniattack_data.stages.audit import Audit, audit
 from uniattack_data.stages.audit.results import CHECKS, LEVELS
 from uniattack_data.stages.contact_sheet import lay_out, remark
-from uniattack_data.stages.corpus import Corpus
-from uniattack_data.stages.publication import corpus_of, manifests_of, people_gone, written_manifests
+from uniattack_data.stages.corpus import Corpus, manifests_written_from
+from uniattack_data.stages.publication import corpus_of, manifests_of, people_gone
 from uniattack_data.stages.report import figures
 from uniattack_data.stages.report.detectors import Detectors, read_runs
 from uniattack_data.stages.report.pictures import GAINS, tiles_of
@@ -57,7 +57,11 @@ def report(
     if path.is_dir() or (path.exists() and SIGNATURE not in path.read_bytes()):
         raise BuildError(f"{path} exists and is not a report: choose another --out.")
     source = (
-        Manifests(Path(manifests)) if manifests else manifests_of(store) if written_manifests(store) else None
+        Manifests(Path(manifests))
+        if manifests
+        else manifests_of(store)
+        if manifests_written_from(store)
+        else None
     )
     with store.locked():  # nobody withdraws between reading the faces and writing the page
         corpus = (source and corpus_of(source, dataset)) or Corpus(store)
