@@ -16,7 +16,6 @@ from uniattack_data.detectors import configure, detector_class, detector_names
 from uniattack_data.detectors.about import About
 from uniattack_data.detectors.base import Output
 from uniattack_data.detectors.checkpoint import load_checkpoint, save_checkpoint
-from uniattack_data.detectors.convolution import convolve
 from uniattack_data.detectors.face_shape import depth_target
 from uniattack_data.detectors.models.auxiliary import hsv
 from uniattack_data.detectors.models.cdcn import CentralDifference
@@ -88,17 +87,6 @@ def test_the_central_difference_is_the_papers():
         for values in (patches, patches - images[:, :, None])
     )
     torch.testing.assert_close(layer(images), 0.3 * plain + 0.7 * difference)
-
-
-@pytest.mark.parametrize("shape", [(16, 32, 7, 7), (3, 40, 41, 22)])
-def test_the_quick_convolution_and_its_gradients_are_torchs(shape):
-    torch.manual_seed(0)
-    inputs = [torch.randn(size, requires_grad=True) for size in (shape, (36, shape[1], 3, 3))]
-    ours, theirs = convolve(*inputs), functional.conv2d(*inputs, padding=1)
-    assert "Winograd" in ours.grad_fn.name()
-    gradient = torch.randn_like(theirs)
-    found = [(y, *torch.autograd.grad(y.relu_(), inputs, gradient * (theirs > 0.01))) for y in (ours, theirs)]
-    torch.testing.assert_close(*found, atol=2e-3, rtol=0)
 
 
 def test_hsv_is_opencvs():

@@ -1,6 +1,9 @@
 """The fast layers give what torch's own give."""
 
 import copy
+import subprocess
+import sys
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -11,12 +14,14 @@ from seeded import noise, picture, seeded_state, shapes_of
 from torch import nn
 
 from uniattack_data.errors import BuildError
+from uniattack_data.methods.adversarial._networks import freeze
 from uniattack_data.networks import winograd
 from uniattack_data.networks.inference import accelerate, as_batch, as_images
 from uniattack_data.networks.layers import FewOutputsConv, instance_norm
+from uniattack_data.weights.timm_models import weights_hash
 
 MODES = st.sampled_from(["zeros", "reflect", "replicate"])
-SIDES = st.integers(7, 41)
+SIDES, WIDE_SIDES = st.integers(7, 41), st.integers(10, 41)
 
 
 def seeded(module):
@@ -24,12 +29,47 @@ def seeded(module):
     return module.eval().requires_grad_(False)
 
 
-@given(st.integers(1, 4), SIDES, SIDES, st.integers(0, 1), MODES, st.booleans(), st.booleans())
+@given(st.integers(1, 4), WIDE_SIDES, WIDE_SIDES, st.integers(0, 1), MODES, st.booleans(), st.booleans())
 def test_winograd_is_the_convolution(count, height, width, margin, mode, bias, channels_last):
-    conv = seeded(nn.Conv2d(5, 6, 3, padding=margin, padding_mode=mode, bias=bias))
-    x = torch.from_numpy(noise("x", (count, 5, height, width)))
-    x = x.contiguous(memory_format=torch.channels_last) if channels_last else x
-    torch.testing.assert_close(winograd.WinogradConv(copy.deepcopy(conv))(x), conv(x), atol=1e-4, rtol=0)
+    conv = seeded(nn.Conv2d(33, 34, 3, padding=margin, padding_mode=mode, bias=bias))
+    winograd.quicken_frozen(quick := copy.deepcopy(conv))
+    x = torch.from_numpy(noise("x", (count, 33, height, width)))
+    x = (x.contiguous(memory_format=torch.channels_last) if channels_last else x).requires_grad_()
+    with patch.object(winograd, "FEWEST_PRODUCTS", 0):
+        outputs = quick(x), conv(x)
+    assert "Winograd" in outputs[0].grad_fn.name()
+    slope = torch.from_numpy(noise("slope", outputs[1].shape))
+    torch.testing.assert_close(*((y, *torch.autograd.grad(y, x, slope)) for y in outputs), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("shape", [(16, 32, 7, 7), (3, 40, 41, 22), (2, 32, 20, 20)])
+def test_the_learning_convolution_and_its_gradients_are_torchs(shape):
+    torch.manual_seed(0)
+    inputs = [torch.randn(size, requires_grad=True) for size in (shape, (36, shape[1], 3, 3))]
+    ours, theirs = winograd.convolve(*inputs), nn.functional.conv2d(*inputs, padding=1)
+    assert "Winograd" in ours.grad_fn.name()
+    gradient = torch.randn_like(theirs)
+    found = [(y, *torch.autograd.grad(y.relu_(), inputs, gradient * (theirs > 0.01))) for y in (ours, theirs)]
+    torch.testing.assert_close(*found, atol=2e-3, rtol=0)
+
+
+def test_the_compiled_transforms_leave_a_worker_on_one_thread():
+    script = """
+import torch
+from uniattack_data.networks.winograd import convolve
+torch.set_num_threads(1)
+convolve(torch.ones(1, 32, 28, 28), torch.ones(32, 32, 3, 3))
+import numba
+print(torch.get_num_threads(), numba.get_num_threads())
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["1", "1"]
+
+
+def test_a_frozen_victim_is_quickened_and_keeps_its_hash():
+    victim = seeded(nn.Sequential(nn.Conv2d(32, 32, 3), nn.BatchNorm2d(32)))
+    before = weights_hash(victim)
+    assert isinstance(freeze(victim, "cpu")[0], winograd.WinogradConv)
+    assert weights_hash(victim) == before
 
 
 @given(st.sampled_from([3, 7]), SIDES, SIDES, st.booleans(), MODES)

@@ -1,3 +1,4 @@
+import threading
 from fractions import Fraction
 
 import av
@@ -11,6 +12,7 @@ from PIL import Image
 from uniattack_data import BuildError
 from uniattack_data.media.decode import read_at, read_frames
 from uniattack_data.media.images import write_png
+from uniattack_data.media.overlap import ahead, behind, spare_core
 
 COLOUR = (200, 60, 40)
 
@@ -201,3 +203,28 @@ def test_frames_come_in_numeric_order(tmp_path):
         write_png(tmp_path / f"frame{number}.png", image)
     (tmp_path / "._frame1.png").write_bytes(b"left by macOS")
     assert np.array_equal(pixels(tmp_path), images)
+
+
+@pytest.mark.parametrize("spare", [False, True])
+@pytest.mark.parametrize("count", [0, 1, 20])
+def test_overlapping_keeps_the_order_and_raises_an_error_in_its_turn(spare, count):
+    threads, stored = set(), []
+
+    def decode():
+        for number in range(1, count + 1):
+            threads.add(threading.get_ident())
+            yield number
+        raise BuildError("damaged")
+
+    def store(number):
+        threads.add(threading.get_ident())
+        stored.append(1 / number)
+
+    with spare_core(spare):
+        with pytest.raises(BuildError, match="damaged"):
+            behind(store, ahead(decode()))
+        assert stored == [1 / number for number in range(1, count + 1)]
+        for numbers in ([0, 1], [1, 0]):
+            with pytest.raises(ZeroDivisionError):
+                behind(store, numbers)
+    assert (threading.get_ident() in threads) != spare

@@ -15,7 +15,6 @@ from tensorboard.summary import Writer  # type: ignore[import-untyped]
 from torch import Tensor
 
 from uniattack_data.detectors.base import Detector, Network
-from uniattack_data.detectors.convolution import quicken_convolutions
 from uniattack_data.detectors.crops import Crops
 from uniattack_data.detectors.options import TrainOptions
 from uniattack_data.detectors.recipes import balanced_batches, paired_batches
@@ -25,6 +24,7 @@ from uniattack_data.detectors.team import Team
 from uniattack_data.errors import BuildError
 from uniattack_data.files import atomic
 from uniattack_data.metrics import equal_error
+from uniattack_data.networks.winograd import quicken_learning
 from uniattack_data.progress import console, progress
 
 RESUME_NAME = "resume.pt"
@@ -51,7 +51,7 @@ class Trainer:
     ) -> None:
         self.network, self.options, self.team, self.out = network, options, team, out
         if team.device.type == "cpu":
-            quicken_convolutions(network)
+            quicken_learning(network)
         self._key = [key, team.size]
         learns = any(parameter.requires_grad for parameter in network.parameters())
         self._step = Step(network, detector, options, team) if learns else None

@@ -14,7 +14,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from uniattack_data.errors import BuildError
 from uniattack_data.networks.layers import FewOutputsConv, has_few_outputs
-from uniattack_data.networks.winograd import WinogradConv, suits_winograd
+from uniattack_data.networks.winograd import quicken_frozen
 from uniattack_data.records import Image
 
 TENSOR_CORES = (7, 0)  # the first CUDA capability at which float16 is faster
@@ -46,6 +46,8 @@ def accelerate(module: nn.Module, device: str, precision: str | None = None) -> 
         for name, child in parent.named_children():
             if type(child) is nn.Conv2d:
                 setattr(parent, name, _fast_conv(child, device, precision))
+    if (device, precision) == ("cpu", "float32"):
+        quicken_frozen(module)
     return module.to(device)
 
 
@@ -61,11 +63,8 @@ def _fold_norms(parent: nn.Module) -> None:
 
 
 def _fast_conv(conv: nn.Conv2d, device: str, precision: str) -> nn.Module:
-    if (device, precision) == ("cpu", "float32"):
-        if suits_winograd(conv):
-            return WinogradConv(conv)
-        if has_few_outputs(conv):
-            return FewOutputsConv(conv)
+    if (device, precision) == ("cpu", "float32") and has_few_outputs(conv):
+        return FewOutputsConv(conv)
     conv.weight.data = conv.weight.data.to(getattr(torch, precision), memory_format=torch.channels_last)
     return conv
 

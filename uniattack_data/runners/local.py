@@ -1,4 +1,4 @@
-"""Runs jobs on this machine's cores: one process a worker, one thread a process."""
+"""Runs jobs on this machine's cores: one process a worker, one thread of arithmetic a process."""
 
 import os
 import signal
@@ -15,6 +15,7 @@ import loky
 import psutil
 from loky.process_executor import TerminatedWorkerError
 
+from uniattack_data.media.overlap import spare_core
 from uniattack_data.progress import hang_seconds
 from uniattack_data.runners.task import CRASHED, ONE_THREAD, Job, Result, in_worker, one_thread
 
@@ -88,9 +89,10 @@ def run_jobs(
     bytes_each: float = 1,
 ) -> Generator[tuple[Job, Result]]:
     """Yield each job with its result, as it ends. Asking for one worker means this process."""
+    cores = loky.cpu_count()
     if workers == 1:
         for job in jobs:
-            with one_thread():
+            with one_thread(), spare_core(cores > 1):
                 result = task(job)
             yield job, result
         return
@@ -101,8 +103,9 @@ def run_jobs(
     try:
         while waiting or running:
             while waiting and free:
+                roomy = 2 * (len(running) + min(len(waiting), len(free))) <= cores
                 (job, tries), slot = waiting.popleft(), free.pop()
-                future = _pool.submit(slot, task, job, patience, slot if spread_over_gpus else None)
+                future = _pool.submit(slot, task, job, patience, slot if spread_over_gpus else None, roomy)
                 running[future] = job, tries, slot
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 job, tries, slot = running.pop(future)

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import cv2
 
+from uniattack_data.media.overlap import spare_core
 from uniattack_data.progress import watchdog
 
 Job = TypeVar("Job")
@@ -16,14 +17,16 @@ ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_
 CRASHED = "The worker crashed, hung or ran out of memory on this video, on every try."
 
 
-def in_worker(task: Callable[[Job], Result], job: Job, hang_seconds: float, gpu: int | None = None) -> Result:
-    """`gpu` counts round this machine's GPUs."""
+def in_worker(
+    task: Callable[[Job], Result], job: Job, hang_seconds: float, gpu: int | None = None, roomy: bool = False
+) -> Result:
+    """`gpu` counts round this machine's GPUs. `roomy` says that the job has a core to spare."""
     with watchdog(hang_seconds):
         if gpu is not None:
             import torch
 
             torch.cuda.set_device(gpu % torch.cuda.device_count())
-        with one_thread():
+        with one_thread(), spare_core(roomy):
             return task(job)
 
 

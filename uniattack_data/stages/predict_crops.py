@@ -11,6 +11,7 @@ from uniattack_data.faces.locate import find_face
 from uniattack_data.faces.packs import load_models
 from uniattack_data.faces.track import track_face
 from uniattack_data.media.decode import read_frames
+from uniattack_data.media.overlap import ahead
 from uniattack_data.records import Array
 from uniattack_data.stages.forge.selection import key_frames
 
@@ -23,7 +24,7 @@ def crops_or_reason(
     if not path.exists():
         return f"{path} does not exist."
     try:
-        track = track_face(read_frames(path), models)
+        track = track_face(ahead(read_frames(path)), models)
         crops = [
             detector_crop(frame.image, face.box, size, margin)
             for frame in read_frames(path, set(key_frames(track, count)))

@@ -10,6 +10,7 @@ from uniattack_data.faces.packs import load_models
 from uniattack_data.files import key_of
 from uniattack_data.media.decode import Frame, read_frames
 from uniattack_data.media.fingerprint import content_hash, stamp
+from uniattack_data.media.overlap import ahead
 from uniattack_data.progress import progress
 from uniattack_data.records import Video
 from uniattack_data.runners import runner_for
@@ -86,7 +87,7 @@ def _track_video(store: Dataset, pack: FacePack, device: str, video: Video) -> V
         video = replace(video, sha256=content_hash(video.path))
         key = _track_key(video.sha256, first, pack)
         if not store.track_path(key).exists():
-            store.save_track(key, track.track_face(read_frames(video.path), models))
+            store.save_track(key, track.track_face(ahead(read_frames(video.path)), models))
         found = store.track(key)
         height, width = first.image.shape[:2]
     except Exception as error:

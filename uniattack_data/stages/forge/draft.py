@@ -17,9 +17,10 @@ from uniattack_data.faces.locate import find_face
 from uniattack_data.files import partial_path
 from uniattack_data.media.decode import Frame, read_frames
 from uniattack_data.media.encode import Writer
+from uniattack_data.media.overlap import ahead, behind
 from uniattack_data.progress import heartbeat
 from uniattack_data.records import Array, Codec, FrameResult, Image
-from uniattack_data.stages.forge.renderers import Judgement, Renderer
+from uniattack_data.stages.forge.renderers import Judgement, Rendered, Renderer
 
 
 @dataclass(frozen=True)
@@ -42,18 +43,7 @@ class Draft:
         self._count = 0
 
     def write(self, frames: list[Frame]) -> None:
-        for frame, rendered in zip(frames, self.renderer.render(frames), strict=True):
-            pts = self.video.write(rendered.image, frame, intra=frame.index in self._keys)
-            if self.mask is not None:
-                mask = np.zeros(frame.image.shape[:2], np.uint8)
-                if rendered.region is not None:
-                    mask[rendered.region.window] = rendered.region.mask
-                self.mask.write(mask, frame)
-            pickle.dump(
-                Written(frame.index, pts, _digest(rendered.image), rendered.box, rendered.evidence), self._log
-            )
-            self._count += 1
-            heartbeat()
+        behind(self._store, zip(frames, self.renderer.render(frames), strict=True))
 
     def written(self) -> Iterator[Written]:
         self._log.seek(0)
@@ -62,7 +52,7 @@ class Draft:
     def check(self, detector: Detector, judged: bool) -> list[FrameResult]:
         for writer in filter(None, (self.video, self.mask)):
             writer.close()
-        read = read_frames(self.video.path)
+        read = ahead(read_frames(self.video.path))
         results = [
             self._judge(w, frame.image, detector, judged)
             for w, frame in zip(self.written(), read, strict=False)
@@ -78,6 +68,20 @@ class Draft:
             with suppress(Exception):  # whatever stopped the attempt has been reported already
                 writer.close()
             writer.path.unlink(missing_ok=True)
+
+    def _store(self, pair: tuple[Frame, Rendered]) -> None:
+        frame, rendered = pair
+        pts = self.video.write(rendered.image, frame, intra=frame.index in self._keys)
+        if self.mask is not None:
+            mask = np.zeros(frame.image.shape[:2], np.uint8)
+            if rendered.region is not None:
+                mask[rendered.region.window] = rendered.region.mask
+            self.mask.write(mask, frame)
+        pickle.dump(
+            Written(frame.index, pts, _digest(rendered.image), rendered.box, rendered.evidence), self._log
+        )
+        self._count += 1
+        heartbeat()
 
     def _judge(self, written: Written, image: Image, detector: Detector, judged: bool) -> FrameResult:
         key = written.index in self._keys

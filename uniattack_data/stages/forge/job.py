@@ -8,6 +8,7 @@ from uniattack_data.devices import is_out_of_memory
 from uniattack_data.errors import BuildError, reason_for
 from uniattack_data.faces.packs import load_models
 from uniattack_data.media.decode import Frame, read_frames
+from uniattack_data.media.overlap import ahead
 from uniattack_data.records import FrameResult, Sample
 from uniattack_data.stages.forge.generators import networks_of
 from uniattack_data.stages.forge.maker import Maker
@@ -61,7 +62,8 @@ class _Run:
         for maker in list(self._active):
             with self._alone(maker):
                 maker.begin()
-        frames = read_frames(self._job.video.path, set().union(*(maker.wanted for maker in self._active)))
+        wanted: set[int] = set().union(*(maker.wanted for maker in self._active))
+        frames = ahead(read_frames(self._job.video.path, wanted))
         while self._active and (frame := next(frames, None)):
             for maker in list(self._active):
                 with self._alone(maker):

@@ -13,37 +13,40 @@ import torch
 from numba import njit, prange, uint64
 from numba.np.unsafe.ndarray import to_fixed_tuple
 from torch import Tensor
-from torch.nn import functional
 
-from uniattack_data.networks.winograd import TILE, WINDOW
 from uniattack_data.records import Array
 
-
-def to_tiles(images: Tensor, matrix: Tensor, margin: int = 0) -> Tensor:
-    """matrix @ window @ matrix.T for each window of N x C x H x W images, as 36 x windows x C."""
-    count, channels, *size = images.shape
-    tiles = images.new_empty(WINDOW, WINDOW, count, *_grid(size), channels)
-    square = functional.pad(matrix, (0, WINDOW - matrix.shape[1]))
-    _use_torchs_threads()
-    _to_tiles(_array(images.permute(0, 2, 3, 1)), _array(square), margin, tiles.numpy())
-    return tiles.view(WINDOW**2, -1, channels)
+TILE, WINDOW = 4, 6
 
 
-def from_tiles(tiles: Tensor, matrix: Tensor, size: Sequence[int], margin: int = 0) -> Tensor:
-    """Images of `size` whose windows are matrix @ tile @ matrix.T. They add up where they overlap."""
-    tiles = tiles.view(WINDOW, WINDOW, -1, *_grid(size), tiles.shape[-1])
-    images = torch.empty(tiles.shape[2], tiles.shape[-1], *size, memory_format=torch.channels_last)
-    _use_torchs_threads()
-    _from_tiles(_array(tiles), _array(matrix), margin, images.permute(0, 2, 3, 1).numpy())
-    return images
-
-
-def _grid(size: Sequence[int]) -> list[int]:
+def grid_of(size: Sequence[int]) -> list[int]:
+    """The rows and columns of tiles that cover an output."""
     return [-(-side // TILE) for side in size]
 
 
-def _array(tensor: Tensor) -> Array:
-    return tensor.detach().contiguous().numpy()
+def to_tiles(images: Tensor, matrix: Array, grid: Sequence[int], margin: int = 0) -> Tensor:
+    """matrix @ window @ matrix.T for each window of N x C x H x W images, as 36 x windows x C."""
+    count, channels = images.shape[:2]
+    tiles = images.new_empty(WINDOW, WINDOW, count, *grid, channels)
+    square = np.zeros((WINDOW, WINDOW), np.float32)
+    square[:, : matrix.shape[1]] = matrix
+    _use_torchs_threads()
+    _to_tiles(images.detach().permute(0, 2, 3, 1).contiguous().numpy(), square, margin, tiles.numpy())
+    return tiles.view(WINDOW**2, -1, channels)
+
+
+def from_tiles(
+    tiles: Tensor, matrix: Array, grid: Sequence[int], size: Sequence[int], margin: int = 0
+) -> Tensor:
+    """Images of `size` whose windows are matrix @ tile @ matrix.T. They add up where they overlap."""
+    tiles = tiles.view(WINDOW, WINDOW, -1, *grid, tiles.shape[-1])
+    shape = tiles.shape[2], tiles.shape[-1], *size
+    images = torch.empty(shape, dtype=tiles.dtype, device="cpu", memory_format=torch.channels_last)
+    _use_torchs_threads()
+    _from_tiles(
+        tiles.numpy(), matrix.astype(np.float32, order="C"), margin, images.permute(0, 2, 3, 1).numpy()
+    )
+    return images
 
 
 def _use_torchs_threads() -> None:
