@@ -79,7 +79,10 @@ def plain(tables: Tables, size: int, options: TrainOptions, arguments: argparse.
             torch.cat([model(x.to(device))[:, 0] for x, _ in loaders[split]]).double().sigmoid().cpu().numpy()
         )
 
-    optimiser = torch.optim.AdamW(model.parameters(), 3e-4, weight_decay=0.05)
+    settings = configure(arguments.model)
+    optimiser = torch.optim.AdamW(
+        model.parameters(), settings.learning_rate, weight_decay=settings.weight_decay
+    )
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, options.epochs * steps)
     lowest, best = np.inf, {}
     for _ in range(options.epochs):

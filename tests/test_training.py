@@ -12,8 +12,9 @@ from safetensors.torch import save_file
 
 import uniattack_data as uad
 from uniattack_data.detectors import clues, crops, step, trainer
-from uniattack_data.detectors.recipes import balanced_batches, paired_batches
-from uniattack_data.media.images import write_png
+from uniattack_data.detectors.recipes import CLUES, balanced_batches, clue_families, paired_batches
+from uniattack_data.detectors.scorer import Scorer
+from uniattack_data.media.images import read_image, write_png
 from uniattack_data.metrics import plots
 from uniattack_data.stages import training_run
 from uniattack_data.tables import read_rows
@@ -130,12 +131,33 @@ def test_batches_are_half_live_and_robust_ones_are_paired(store):
 
 def test_a_clue_changes_its_crop_where_its_mask_says_and_nothing_else():
     batch = random_batch(40)
-    clued = clues.with_clues(batch, 36)
+    clued = clues.with_clues(batch, 36, list(CLUES))
     changed = (clued.crops != batch.crops).any(-1)
     assert changed.flatten(1).any(1).tolist() == [False] * 4 + [True] * 36
     assert clued.labels.tolist() == [0, 1, 0, 1] + [1] * 36
     assert not (changed & (clued.masks[..., 0] == 0)).any()
     assert 0 < (clued.masks[4:] == 255).flatten(1).all(1).sum() < 36
+
+
+def test_clues_stand_in_for_the_families_that_training_lacks(store):
+    found = {name: clue_families("robust", store.read(name, "train")) for name in ("p1", "p2.1", "p2.2")}
+    assert found == {"p1": list(CLUES), "p2.1": ["physical"], "p2.2": ["deepfake", "adversarial"]}
+    assert clue_families("plain", store.read("p2.2", "train")) == []
+    whole = {
+        family: (clues.with_clues(random_batch(20), 20, [family]).masks == 255).flatten(1).all(1).sum()
+        for family in CLUES
+    }
+    assert whole["deepfake"] == 0 < whole["adversarial"] < whole["physical"] == 20
+
+
+def test_dev_is_reported_at_the_best_epoch_and_not_the_last(store, tmp_path, monkeypatch):
+    eers = iter([0.3, 0.1, 0.2])
+    monkeypatch.setattr(trainer, "equal_error", lambda *arguments: (next(eers), 0))
+    run = uad.train_detector("p1", store.root, tmp_path, epochs=3, **TINY)
+    pictures = np.stack([read_image(row.path) for row in store.read("p1", "dev")])
+    reported = [float(row["score"]) for row in read_rows(tmp_path / "scores_dev.csv")]
+    assert run.metrics["best_epoch"] == 2
+    assert reported == pytest.approx(Scorer(tmp_path / "detector.safetensors", "cpu")(pictures), abs=1e-6)
 
 
 def test_masks_and_landmarks_move_with_their_crop():
@@ -194,14 +216,15 @@ def test_clip_with_nothing_to_learn_is_only_scored(store, tmp_path):
     assert len(run.metrics["history"]) == 1
 
 
-def test_predict_gives_a_source_the_score_of_its_crops(drawn, tmp_path):
+@pytest.mark.parametrize("workers", [1, 2])
+def test_predict_gives_a_source_the_score_of_its_crops(drawn, tmp_path, workers):
     run = uad.train_detector("p1", drawn.manifests, tmp_path / "run", epochs=1, **TINY)
     sample = next(sample for sample in drawn.samples("live") if sample.split == "test")
     source = next(video.path for video in drawn.store.videos() if video.video_id == sample.video_id)
     write_png(tmp_path / "wall.png", np.zeros((64, 64, 3), np.uint8))
     (tmp_path / "cut.mp4").write_bytes(source.read_bytes()[:900])
     files = [source, *(tmp_path / name for name in ("wall.png", "cut.mp4", "absent.jpg"))]
-    result = uad.predict(files, run.out, out=tmp_path / "out.csv", device="cpu")
+    result = uad.predict(files, run.out, out=tmp_path / "out.csv", device="cpu", workers=workers)
     scores = [
         float(r["score"])
         for r in read_rows(run.out / "scores_test.csv")

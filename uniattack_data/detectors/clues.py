@@ -5,6 +5,7 @@ replay them.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
@@ -15,16 +16,18 @@ from uniattack_data.detectors.base import Batch
 from uniattack_data.detectors.face_shape import face_units, oval_radius
 
 
-def with_clues(batch: Batch, count: int) -> Batch:
-    """Turn the last `count` rows, which are live, into attacks. The three families are equally likely."""
+def with_clues(batch: Batch, count: int, families: Sequence[str]) -> Batch:
+    """Turn the last `count` rows, which are live, into attacks. The families are equally likely."""
     start = len(batch.crops) - count
     live = batch.crops[start:].permute(0, 3, 1, 2).float()
     face = face_mask(batch.landmarks[start:], live.shape[-1])
-    noisy = torch.where(_uniform(live, 0, 1) < 0.5, face, 1)
-    choice = _uniform(live, 0, 3)
-    physical = torch.where(choice < 0.5, moire(live), recoloured(live, 0.4))
-    changed = torch.where(choice < 1, physical, torch.where(choice < 2, blend_source(live), noise(live)))
-    mask = torch.where(choice < 1, 1, torch.where(choice < 2, face, noisy))
+    changed, mask, choice = live, face, _uniform(live, 0, len(families))
+    for place, family in enumerate(families):
+        images, where = _clue(family, live, face)
+        changed, mask = (
+            torch.where(choice >= place, images, changed),
+            torch.where(choice >= place, where, mask),
+        )
 
     def ending_with(whole: Tensor, images: Tensor) -> Tensor:
         pixels = images.clamp(0, 255).round().byte().permute(0, 2, 3, 1)
@@ -36,6 +39,14 @@ def with_clues(batch: Batch, count: int) -> Batch:
         masks=ending_with(batch.masks, 255 * mask),
         labels=functional.pad(batch.labels[:start], (0, count), value=1),
     )
+
+
+def _clue(family: str, live: Tensor, face: Tensor) -> tuple[Tensor, Tensor]:
+    """The changed crops, and where they apply."""
+    heads = _uniform(live, 0, 1) < 0.5
+    if family == "physical":
+        return torch.where(heads, moire(live), recoloured(live, 0.4)), torch.ones_like(face)
+    return (blend_source(live), face) if family == "deepfake" else (noise(live), torch.where(heads, face, 1))
 
 
 def moire(images: Tensor) -> Tensor:

@@ -17,9 +17,17 @@ def is_imitated(row: ManifestRow) -> bool:
     return row.simulated or row.method == "self-blend"
 
 
-def clue_count(recipe: str, batch_size: int) -> int:
+def clue_families(recipe: str, train: Sequence[ManifestRow]) -> list[str]:
+    """The families to simulate: those that the training rows lack, or all if they lack none."""
+    if recipe != "robust":
+        return []
+    seen = {row.family for row in train}
+    return [family for family in CLUES if family not in seen] or list(CLUES)
+
+
+def clue_count(batch_size: int) -> int:
     """How many rows at the end of a batch are live crops that get a clue: half of the attacks."""
-    return batch_size // 4 if recipe == "robust" else 0
+    return batch_size // 4
 
 
 def balanced_batches(
@@ -33,7 +41,7 @@ def paired_batches(
     rows: Sequence[ManifestRow], steps: int, batch_size: int, rng: np.random.Generator
 ) -> Array:
     """Each attack beside its person's live crop, and each crop that will get a clue beside its clean self."""
-    clues = clue_count("robust", batch_size)
+    clues = clue_count(batch_size)
     attacks = _draw(rows, 1, steps, batch_size // 2 - clues, rng)
     live: dict[tuple[object, ...], list[int]] = defaultdict(list)
     for number, row in enumerate(rows):

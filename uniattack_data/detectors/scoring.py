@@ -35,11 +35,12 @@ def score_batches(
     return values, np.array(features)
 
 
-def clued_scores(network: Network, crops: Crops, batch_size: int) -> Array:
+def clued_scores(network: Network, crops: Crops, batch_size: int, families: list[str]) -> Array:
     """The scores of the live crops with a clue added: the same clues each time."""
     torch.manual_seed(0)
     live = crops.batches(in_parts(np.flatnonzero(crops.labels == 0), batch_size))
-    return score_batches(network, (with_clues(as_batch(*batch), len(batch[0])).crops for batch in live))[0]
+    clued = (with_clues(as_batch(*batch), len(batch[0]), families).crops for batch in live)
+    return score_batches(network, clued)[0]
 
 
 def stored(crops: Crops, batch_size: int) -> Iterable[Tensor]:

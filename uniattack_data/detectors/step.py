@@ -27,9 +27,11 @@ def resolve_precision(precision: str, device: torch.device) -> str:
 
 
 class Step:
-    def __init__(self, network: Network, detector: Detector, options: TrainOptions, team: Team) -> None:
+    def __init__(
+        self, network: Network, detector: Detector, options: TrainOptions, team: Team, clues: list[str]
+    ) -> None:
         self._network, self._model, self._device = network, team.synchronised(network), team.device
-        self._clues = clue_count(options.recipe, options.batch_size)
+        self._clues, self._clued = clues, clue_count(options.batch_size)
         self._dtype = DTYPES[resolve_precision(options.precision, team.device)]
         self._optimiser = torch.optim.AdamW(
             network.parameter_groups(), detector.learning_rate, weight_decay=detector.weight_decay, fused=True
@@ -68,7 +70,7 @@ class Step:
 
     def _gradients(self, pixels: Tensor, facts: Tensor) -> Tensor:
         batch = augmented(pixels, facts)
-        batch = with_clues(batch, self._clues) if self._clues else batch
+        batch = with_clues(batch, self._clued, self._clues) if self._clues else batch
         with torch.autocast(
             self._device.type, self._dtype, self._dtype != torch.float32, cache_enabled=False
         ):

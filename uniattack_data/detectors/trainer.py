@@ -17,7 +17,7 @@ from torch import Tensor
 from uniattack_data.detectors.base import Detector, Network
 from uniattack_data.detectors.crops import Crops
 from uniattack_data.detectors.options import TrainOptions
-from uniattack_data.detectors.recipes import balanced_batches, paired_batches
+from uniattack_data.detectors.recipes import balanced_batches, clue_families, paired_batches
 from uniattack_data.detectors.scoring import clued_scores, score_batches, stored
 from uniattack_data.detectors.step import Step
 from uniattack_data.detectors.team import Team
@@ -26,6 +26,7 @@ from uniattack_data.files import atomic
 from uniattack_data.metrics import equal_error
 from uniattack_data.networks.winograd import quicken_learning
 from uniattack_data.progress import console, progress
+from uniattack_data.records import Array
 
 RESUME_NAME = "resume.pt"
 SECONDS_BETWEEN_SAVES = 30
@@ -53,23 +54,26 @@ class Trainer:
         if team.device.type == "cpu":
             quicken_learning(network)
         self._key = [key, team.size]
-        learns = any(parameter.requires_grad for parameter in network.parameters())
-        self._step = Step(network, detector, options, team) if learns else None
+        self._detector = detector
+        self._clues: list[str] = []
         self._history: list[Epoch] = []
         self._best: dict[str, Tensor] = {}
+        self.dev_scores: Array | None = None  # of the best epoch, unless that came before an interruption
         self._done = 0  # steps
         self._loss = torch.zeros((), device=team.device)  # summed over the epoch so far
         self._save_at = time.monotonic() + SECONDS_BETWEEN_SAVES
 
     def fit(self, train: Crops, dev: Crops, title: str) -> list[Epoch]:
         """Leave the network at its best epoch on dev, and return them all."""
-        if self._step is None:
+        self._clues = clue_families(self.options.recipe, train.rows)
+        if not any(parameter.requires_grad for parameter in self.network.parameters()):
             return [self._judge(dev, 1, 0)]
         steps = math.ceil(len(train.rows) / (self.options.batch_size * self.team.size))
-        self._resume(self._step)
+        step = Step(self.network, self._detector, self.options, self.team, self._clues)
+        self._resume(step)
         with progress(title, self.options.epochs * steps - self._done) as advance:
             while not self._finished():
-                self._epoch(self._step, train, steps, advance)
+                self._epoch(step, train, steps, advance)
                 number, loss = len(self._history) + 1, float(self._loss) / steps
                 epoch = self.team.from_leader(self._judge(dev, number, loss) if self.team.leads else None)
                 self._history.append(epoch)
@@ -111,10 +115,13 @@ class Trainer:
         losses = -np.log(np.where(labels, scores, 1 - scores) + 1e-12)
         loss = float(losses[labels == 0].mean() + losses[labels == 1].mean()) / 2
         clue_eer = None
-        if self.options.recipe == "robust":
-            clued = clued_scores(self.network, dev, batch_size)
+        if self._clues:
+            clued = clued_scores(self.network, dev, batch_size, self._clues)
             clue_eer, _ = equal_error(np.repeat([0, 1], len(clued)), np.r_[scores[labels == 0], clued])
-        return Epoch(number, train_loss, loss, equal_error(labels, scores)[0], clue_eer)
+        epoch = Epoch(number, train_loss, loss, equal_error(labels, scores)[0], clue_eer)
+        if best_of([*self._history, epoch]) is epoch:
+            self.dev_scores = scores
+        return epoch
 
     def _log(self) -> None:
         """Write the whole history afresh, so that a repeated or resumed run leaves one curve."""

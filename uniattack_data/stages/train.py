@@ -19,7 +19,7 @@ from uniattack_data.manifests import TABLES, ManifestRow, Manifests, Table
 from uniattack_data.records import SPLITS
 from uniattack_data.stages.corpus import is_stale
 
-TRAINER_VERSION = 2
+TRAINER_VERSION = 3
 DEFAULT_MODEL = "resnet18"
 CHECKPOINT_NAME = "detector.safetensors"
 STALE_NOTE = "The manifests were stale: the dataset had changed since they were written."

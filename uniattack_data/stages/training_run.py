@@ -15,7 +15,7 @@ from uniattack_data.detectors.checkpoint import save_checkpoint
 from uniattack_data.detectors.crops import Crops, has_mask
 from uniattack_data.detectors.options import TrainOptions
 from uniattack_data.detectors.placing import placed, working_on
-from uniattack_data.detectors.recipes import CLUES, is_imitated
+from uniattack_data.detectors.recipes import CLUES, clue_families, is_imitated
 from uniattack_data.detectors.scoring import clued_scores, score_batches, stored
 from uniattack_data.detectors.step import resolve_precision
 from uniattack_data.detectors.team import Team
@@ -52,16 +52,15 @@ class TrainingRun:
         with working_on(team.device, f"give a --batch-size under {self.options.batch_size}"):
             network = placed(self.detector.build(self.options.pretrained), team.device)
             dev = self._crops("dev", team.device)
-            history = Trainer(network, self.detector, self.options, team, self.out, self.key).fit(
-                self._crops("train", team.device), dev, f"Training {self.out.name}"
-            )
+            trainer = Trainer(network, self.detector, self.options, team, self.out, self.key)
+            history = trainer.fit(self._crops("train", team.device), dev, f"Training {self.out.name}")
             if not team.leads:
                 return team.from_leader(None)
-            scored = self._score(network, dev)
+            scored = self._score(network, dev, trainer.dev_scores)
             rows = {table: self._score_rows(table, scores) for table, (scores, _) in scored.items()}
-            if self.options.recipe == "robust":  # easy dev attacks alone would set the threshold too high
+            if self._clues:  # easy dev attacks alone would set the threshold too high
                 live = [row for row in rows["dev"] if not row["label"]]
-                clued = clued_scores(network, dev, self.options.batch_size).tolist()
+                clued = clued_scores(network, dev, self.options.batch_size, self._clues).tolist()
                 rows["dev"] += [row | CLUED | {"score": s} for row, s in zip(live, clued, strict=True)]
         test = Scores.from_rows(rows["test"])
         metrics = assess(Scores.from_rows(rows["dev"]), test)
@@ -73,6 +72,7 @@ class TrainingRun:
             "controls_flagged": float(np.mean(controls >= metrics["threshold"])) if len(controls) else None,
             "n_controls": len(controls),
             "protocol": self.protocol,
+            "clues": self._clues,
             "best_epoch": best_of(history).epoch,
             "history": [asdict(epoch) for epoch in history],
             "device": device,
@@ -90,12 +90,22 @@ class TrainingRun:
         (self.out / RESUME_NAME).unlink(missing_ok=True)
         return team.from_leader(metrics)
 
+    @property
+    def _clues(self) -> list[str]:
+        return clue_families(self.options.recipe, self.tables["train"])
+
     def _crops(self, table: Table, device: torch.device) -> Crops:
         crop, masks = self.store.index()["crop"], table == "train" and self.detector.uses_masks
         return Crops(self.tables[table], crop["size"], crop["margin"], device, masks)
 
-    def _score(self, network: Network, dev: Crops) -> dict[Table, tuple[Array, Array]]:
-        with progress("Scoring", sum(len(self.tables[table]) for table in TABLES[1:])) as advance:
+    def _score(
+        self, network: Network, dev: Crops, dev_scores: Array | None
+    ) -> dict[Table, tuple[Array, Array]]:
+        known: dict[Table, tuple[Array, Array]] = (
+            {} if dev_scores is None else {"dev": (dev_scores, np.empty(0))}
+        )
+        left = [table for table in TABLES[1:] if table not in known]
+        with progress("Scoring", sum(len(self.tables[table]) for table in left)) as advance:
 
             def batches(table: Table) -> Iterator[Tensor]:
                 crops = dev if table == "dev" else self._crops(table, dev.device)
@@ -104,8 +114,8 @@ class TrainingRun:
                     advance(len(batch))
 
             shown = {"test": set(tsne_rows(len(self.tables["test"])).tolist())}
-            return {
-                table: score_batches(network, batches(table), shown.get(table, ())) for table in TABLES[1:]
+            return known | {
+                table: score_batches(network, batches(table), shown.get(table, ())) for table in left
             }
 
     def _score_rows(self, table: Table, scores: Array) -> list[dict[str, Any]]:
@@ -134,7 +144,7 @@ class TrainingRun:
         notes = []
         for method, row in sorted(attacks.items()):
             clue = ""
-            if self.options.recipe == "robust":
+            if row.family in self._clues:
                 clue = f"the {CLUES[row.family]} clue {'imitates' if is_imitated(row) else 'resembles'} it"
                 notes += [] if method in seen else [f"{method} is held out, but {clue}."]
             metrics["per_method"][method] |= {

@@ -24,7 +24,10 @@ def timm_detector(name: str) -> type[Detector]:
     class Named(TimmDetector, frozen=True):
         backbone = name
 
-    return Named
+    class Resnet(Named, frozen=True):
+        learning_rate: float = Field(1e-3, gt=0, le=1)  # as the CVPR 2024 challenge's winner trains it
+
+    return Resnet if name.removeprefix("timm/").startswith("resnet") else Named
 
 
 class TimmNetwork(Network):
