@@ -42,15 +42,19 @@ def test_winograd_is_the_convolution(count, height, width, margin, mode, bias, c
     torch.testing.assert_close(*((y, *torch.autograd.grad(y, x, slope)) for y in outputs), atol=1e-4, rtol=0)
 
 
-@pytest.mark.parametrize("shape", [(16, 32, 7, 7), (3, 40, 41, 22), (2, 32, 20, 20)])
-def test_the_learning_convolution_and_its_gradients_are_torchs(shape):
+@pytest.mark.parametrize(
+    ("shape", "tile"),
+    [((16, 32, 7, 7), 4), ((3, 40, 41, 22), 4), ((16, 32, 28, 27), 7), ((1, 33, 70, 83), 7)],
+)
+def test_the_learning_convolution_and_its_gradients_are_torchs(shape, tile):
     torch.manual_seed(0)
     inputs = [torch.randn(size, requires_grad=True) for size in (shape, (36, shape[1], 3, 3))]
     ours, theirs = winograd.convolve(*inputs), nn.functional.conv2d(*inputs, padding=1)
-    assert "Winograd" in ours.grad_fn.name()
+    assert ours.grad_fn.layout[0].tile == tile
     gradient = torch.randn_like(theirs)
     found = [(y, *torch.autograd.grad(y.relu_(), inputs, gradient * (theirs > 0.01))) for y in (ours, theirs)]
-    torch.testing.assert_close(*found, atol=2e-3, rtol=0)
+    for value, expected in zip(*found, strict=True):
+        torch.testing.assert_close(value, expected, atol=1e-4 * expected.abs().max().item(), rtol=0)
 
 
 def test_the_compiled_transforms_leave_a_worker_on_one_thread():
