@@ -3,13 +3,16 @@ import shutil
 import tempfile
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the test processes already fill the cores
-os.environ |= {"UAD_OFFLINE": "1", "UAD_WEIGHTS": tempfile.mkdtemp(prefix="no-weights-")}
+os.environ |= {"UAD_OFFLINE": "1"}
 
 import pytest
 from helpers import CLASSIFIER, METHODS, PACK, TALKERS, Build, needs_footage
 from hypothesis import settings
 
 import uniattack_data as uad
+
+NO_WEIGHTS = tempfile.TemporaryDirectory(prefix="no-weights-")
+os.environ["UAD_WEIGHTS"] = NO_WEIGHTS.name
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

@@ -1,3 +1,4 @@
+import inspect
 import resource
 import subprocess
 import sys
@@ -6,6 +7,8 @@ import pytest
 from helpers import ROOT, cli
 
 import uniattack_data as uad
+from uniattack_data.cli import app
+from uniattack_data.stages.forge.options import ForgeOptions
 from uniattack_data.stages.recipe import read_recipe
 
 
@@ -131,3 +134,16 @@ def test_the_demo_runs_and_says_that_its_people_are_drawn(tmp_path):
 def test_help_loads_nothing_heavy():
     code = "import sys, uniattack_data.cli; print({'numpy', 'cv2', 'av', 'torch'} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("command", app.registered_commands, ids=lambda command: command.callback.__name__)
+def test_a_command_has_its_functions_defaults_and_a_summary_that_fits(command):
+    """The command repeats them, since importing its function would slow --help."""
+    name = command.callback.__name__
+    function = inspect.signature(getattr(uad, {"methods": "list_methods"}.get(name, name))).parameters
+    defaults = {key: parameter.default for key, parameter in function.items()}
+    defaults |= {key: field.default for key, field in ForgeOptions.model_fields.items() if name == "forge"}
+    for key, option in inspect.signature(command.callback).parameters.items():
+        if key in defaults and option.default not in (None, option.empty):
+            assert str(option.default) == str(defaults[key]), key
+    assert len(command.callback.__doc__.partition(". ")[0]) <= 57

@@ -28,12 +28,8 @@ def through_h264(image: Image) -> Image:
     even = np.pad(image, ((0, height % 2), (0, width % 2), (0, 0)), mode="edge")
     encoder, decoder = av.CodecContext.create("libx264", "w"), av.CodecContext.create("h264", "r")
     encoder.height, encoder.width = even.shape[:2]
-    encoder.pix_fmt, encoder.time_base, encoder.thread_count, decoder.thread_count = (
-        "yuv420p",
-        Fraction(1),
-        1,
-        1,
-    )
+    encoder.pix_fmt, encoder.time_base = "yuv420p", Fraction(1)
+    encoder.thread_count = decoder.thread_count = 1
     encoder.options = {"qp": str(INTER_FRAME_QUANTISER), "preset": H264_OPTIONS["preset"]}
     frame = av.VideoFrame.from_ndarray(even).reformat(format="yuv420p", threads=1)
     packets = [*encoder.encode(frame), *encoder.encode(None), None]

@@ -59,7 +59,6 @@ def _loops(window: int) -> tuple[Loop, Loop]:
     """The window's side is a constant of the compiled code, so that sums over it are unrolled."""
     step = window - 2
 
-    @njit(parallel=True, cache=True, fastmath={"contract"})  # type: ignore[untyped-decorator]
     def spread(images: Array, matrix: Array, margin: int, tiles: Array) -> None:
         count, height, _, channels = images.shape
         rows, columns = tiles.shape[3:5]
@@ -72,10 +71,8 @@ def _loops(window: int) -> tuple[Loop, Loop]:
                     y = row * step - margin + i
                     if y < 0:  # only in the first row, when the lines are still zero
                         continue
-                    source, target = (
-                        images[number, min(y, height - 1)].reshape(-1),
-                        lines[i, margin * channels :],
-                    )
+                    source = images[number, min(y, height - 1)].reshape(-1)
+                    target = lines[i, margin * channels :]
                     for place in range(len(source)):
                         target[place] = source[place] if y < height else np.float32(0)
                 for a in range(window):
@@ -94,7 +91,6 @@ def _loops(window: int) -> tuple[Loop, Loop]:
                                     total += weights[j] * pixels[uint64(column * step + j), channel]
                                 tiles[a, b, number, row, column, channel] = total
 
-    @njit(parallel=True, cache=True, fastmath={"contract"})  # type: ignore[untyped-decorator]
     def gather(tiles: Array, matrix: Array, margin: int, images: Array) -> None:
         count, height, _, channels = images.shape
         rows, columns = tiles.shape[3:5]
@@ -123,4 +119,10 @@ def _loops(window: int) -> tuple[Loop, Loop]:
                             total += weights[a] * lines[a, uint64(margin * channels + place)]
                         target[place] = total
 
-    return spread, gather
+    return _compiled(spread, window), _compiled(gather, window)
+
+
+def _compiled(loop: Loop, window: int) -> Loop:
+    """numba caches by name, and two processes that saved different code under one name could mix it up."""
+    loop.__qualname__ = f"{loop.__name__}_{window}"
+    return njit(loop, parallel=True, cache=True, fastmath={"contract"})
