@@ -22,7 +22,7 @@ FULL = [
 SHORT = [
     ("resnet18", 12, {"protocols": ["p1", "p2.1"]}),
     ("resnet18", 12, RECIPES | {"protocols": ["p2.2"]}),
-    ("resnet50", 3, {}),
+    ("resnet50", 2, {}),
     ("vit-b16", 1, {}),
     ("cdcn", 2, RANDOM | {"settings": {"input_size": 56}}),
     ("auxiliary", 2, RANDOM | {"settings": {"input_size": 56}}),
