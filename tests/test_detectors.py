@@ -53,7 +53,7 @@ def test_a_detector_learns_and_comes_back_from_its_checkpoint(name, clip, tmp_pa
     about = About(model=name, threshold=0.5, crop=CROP, settings=settings, blueprint=network.blueprint)
     save_checkpoint(tmp_path / "d.safetensors", network, about)
     with torch.no_grad():
-        before, after = network.eval()(crops), load_checkpoint(tmp_path / "d.safetensors")[0].eval()(crops)
+        before, after = network.eval()(crops), load_checkpoint(tmp_path / "d.safetensors").eval()(crops)
     assert (before.logits.shape, before.features.dim()) == ((2,), 2)
     assert torch.equal(before.logits, after.logits)
     assert torch.equal(before.features, after.features)

@@ -18,11 +18,11 @@ def save_checkpoint(path: Path, network: Network, about: About) -> None:
         partial.write_bytes(save(weights, {METADATA_KEY: about.model_dump_json()}))
 
 
-def load_checkpoint(path: Path) -> tuple[Network, About]:
+def load_checkpoint(path: Path) -> Network:
     about = read_about(path)
     try:
         network = configure(about.model, about.settings).rebuild(about.blueprint)
         network.load_state_dict(load_file(path))
     except (RuntimeError, LookupError, SafetensorError) as error:
         raise BuildError(f"The weights in {path} do not fit the model {about.model}.") from error
-    return network, about
+    return network

@@ -18,7 +18,7 @@ class Scorer:
     def __init__(self, checkpoint: Path, device: str) -> None:
         self._device = torch.device(resolve_device(device))
         with working_on(self._device, REMEDY):
-            self._network = placed(load_checkpoint(checkpoint)[0], self._device)
+            self._network = placed(load_checkpoint(checkpoint), self._device)
 
     def __call__(self, crops: Array) -> Array:
         with working_on(self._device, REMEDY):

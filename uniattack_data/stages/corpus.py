@@ -161,7 +161,8 @@ def manifest_folders(store: Dataset) -> list[Manifests]:
 
 
 def manifests_written_from(store: Dataset) -> list[Manifests]:
-    return [folder for folder in manifest_folders(store) if folder.belongs_to(store.settings().dataset_id)]
+    dataset_id = store.settings().dataset_id
+    return [folder for folder in manifest_folders(store) if folder.belongs_to(dataset_id)]
 
 
 def dataset_of(manifests: Manifests) -> Dataset | None:

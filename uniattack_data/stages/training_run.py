@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -90,7 +91,7 @@ class TrainingRun:
         (self.out / RESUME_NAME).unlink(missing_ok=True)
         return team.from_leader(metrics)
 
-    @property
+    @cached_property
     def _clues(self) -> list[str]:
         return clue_families(self.options.recipe, self.tables["train"])
 
