@@ -15,7 +15,7 @@ from uniattack_data.faces.atlas import mesh_map
 from uniattack_data.faces.mesh import BELOW_HAIR, OVAL, POINTS
 from uniattack_data.faces.outline import GRID, WHOLE_FACE, Masks, packed_points
 from uniattack_data.faces.segmenter import Segmenter
-from uniattack_data.faces.texture import with_colour_of, with_texture_of
+from uniattack_data.faces.texture import Texture, with_colour_of
 from uniattack_data.stages.forge.renderers import PixelProbe
 from uniattack_data.stages.forge.selection import as_judged, chosen_frames, key_frames
 
@@ -70,7 +70,7 @@ def test_a_face_gets_the_footages_sharpness_and_none_of_its_own_colour(seed, foo
         np.dstack([cv2.GaussianBlur(rng.normal(128, 14, (64, 64)), (0, 0), blur)] * 3).astype(np.uint8)
         for blur in (footage_blur, face_blur)
     )
-    matched = with_texture_of(footage, face, np.full((64, 64), 255, np.uint8), 1.0)
+    matched = Texture(footage, np.full((64, 64), 255, np.uint8)).given_to(face, 1.0)
     was, now = (
         np.std(image - cv2.GaussianBlur(image.astype(float), (0, 0), 1)) for image in (footage, matched)
     )

@@ -21,20 +21,19 @@ class Atlas:
 
     @cached_property
     def _weights(self) -> tuple[Array, Array]:
-        """For each pixel, the three points around it and their shares."""
+        """The three points around each pixel, and their shares, as three planes each."""
         owners = triangle_at(self.points, self.triangles, self.size)
-        corners = self.triangles[owners]
         inverses = np.linalg.pinv(_homogeneous(self.points)[self.triangles])
-        pixels = _homogeneous(np.mgrid[: self.size, : self.size][::-1].transpose(1, 2, 0))
-        return corners, np.einsum("yxi,yxij->yxj", pixels, inverses[owners]).astype(np.float32)
-
-    def spread(self, values: Array) -> Array:
-        """Values at the mesh's points, interpolated to each pixel."""
-        corners, shares = self._weights
-        return (shares[..., None, :] @ values.astype(np.float32)[corners])[..., 0, :]
+        across, down, level = (inverses[:, row].T.take(owners, axis=1) for row in range(3))
+        steps = np.arange(self.size)
+        shares = across * steps + down * steps[:, None] + level
+        return self.triangles.T.take(owners, axis=1), shares.astype(np.complex64)
 
     def unfold(self, image: Array, points: Array, interpolation: int = cv2.INTER_LINEAR) -> Array:
-        return pulled(image, self.spread(points[:, :2]), interpolation)
+        corners, shares = self._weights
+        # As complex numbers, x and y move in one step. NumPy is slow along an axis of two.
+        places = ((points[:, :2] @ (1, 1j)).astype(np.complex64).take(corners) * shares).sum(axis=0)
+        return pulled(image, places[..., None].view(np.float32), interpolation)
 
     def zone(self, outlines: Iterable[Array], grow: float = 0.0) -> Array:
         """The pixels inside these outlines, grown (or shrunk) by a share of the atlas's side."""
@@ -85,8 +84,8 @@ def mesh_map(points: Array, values: Array, triangles: Array, size: int) -> Array
     )
     planes = np.concatenate([slopes, means - centres @ slopes], axis=1).astype(np.float32)
     owners, steps = triangle_at(points, triangles, coarse), np.arange(coarse, dtype=np.float32)
-    across, down, level = (planes[:, row].take(owners, axis=0) for row in range(3))
-    return cv2.resize(across * steps[:, None] + down * steps[:, None, None] + level, (size, size))
+    across, down, level = (planes[:, row].T.take(owners, axis=1) for row in range(3))
+    return cv2.resize(cv2.merge(list(across * steps + down * steps[:, None] + level)), (size, size))
 
 
 def pulled(image: Array, places: Array, interpolation: int = cv2.INTER_LINEAR) -> Array:

@@ -1,5 +1,6 @@
 """Soft face masks, and putting a crop back into its frame. Only the face's rectangle is ever touched."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from uniattack_data.core.records import Array, Image, Mask
 from uniattack_data.faces.align import ARCFACE, Crop, affine, transform
-from uniattack_data.faces.texture import with_texture_of
+from uniattack_data.faces.texture import Texture
 
 # Masks are drawn once in template units, so their softness scales with the face.
 MASK_PIXELS_PER_UNIT = 2
@@ -71,12 +72,17 @@ class Region:
     def unwarp(self, pixels: Array, size: int) -> Array:
         return cv2.warpAffine(pixels, cv2.invertAffineTransform(self.from_crop), (size, size))
 
-    def blended(self, image: Image, crop: Image, sharpness: float | None = None) -> Image:
-        """The region's pixels with the crop blended in. For `sharpness`, see `with_texture_of`."""
-        under, over = image[self.window], self.warp(crop)
-        if sharpness is not None:
-            over = with_texture_of(under, over, self.mask, sharpness)
-        return mix(under, over, self.mask)
+    def blended(self, image: Image, crop: Image) -> Image:
+        """The region's pixels with the crop blended in."""
+        return mix(image[self.window], self.warp(crop), self.mask)
+
+    def blends(self, image: Image, crops: Sequence[Image], sharpness: float | None) -> list[Image]:
+        """`blended` of each crop. With a `sharpness`, they also get the footage's texture."""
+        if sharpness is None:
+            return [self.blended(image, crop) for crop in crops]
+        under = image[self.window]
+        texture = Texture(under, self.mask)
+        return [mix(under, texture.given_to(self.warp(crop), sharpness), self.mask) for crop in crops]
 
     def perturbed(self, image: Image, delta: Array) -> Image:
         """The region's pixels plus a perturbation in grey levels. The face itself is not resampled."""

@@ -11,29 +11,35 @@ GRAIN_SHARE, GRAIN_LIMIT = 0.9, 3.0  # the limit is in medians: what is stronger
 GREY = 2.0  # mean levels between a pixel's channels, below which footage has no colour
 
 
-def with_texture_of(footage: Image, face: Image, mask: Mask, sharpness: float) -> Image:
-    """The face with the footage's own grain, and with `sharpness` times its detail inside the mask."""
-    inside = cv2.compare(mask, (max(1, int(mask.max()) // 2),), cv2.CMP_GE)  # type: ignore[call-overload]
-    if not cv2.countNonZero(inside):
-        return face
+class Texture:
+    """The grain and detail of footage inside a mask."""
 
-    def product(a: Array, b: Array) -> float:
-        return cv2.mean(a * b, inside)[0]
+    def __init__(self, footage: Image, mask: Mask) -> None:
+        self._inside = cv2.compare(mask, (max(1, int(mask.max()) // 2),), cv2.CMP_GE)  # type: ignore[call-overload]
+        fine, coarse = _bands(footage)
+        sample = fine[::2, ::2][self._inside[::2, ::2] > 0]
+        limit = GRAIN_LIMIT * float(np.median(np.abs(sample))) if sample.size else 0
+        self._grain = GRAIN_SHARE * np.clip(fine, -limit, limit)
+        self._fine_energy = self._product(fine, fine)
+        self._coarse_energy = self._product(coarse, coarse)
+        self._grain_energy = self._product(self._grain, self._grain)
 
-    (true_fine, true_coarse), (fine, coarse) = _bands(footage), _bands(face)
-    limit = GRAIN_LIMIT * float(
-        np.median(np.abs(true_fine[::2, ::2])[inside[::2, ::2] > 0]) if inside[::2, ::2].any() else 0
-    )
-    grain = GRAIN_SHARE * np.clip(true_fine, -limit, limit)
-    # The gain at which gain * fine + grain has the wanted energy: the larger root of a quadratic.
-    own, shared = product(fine, fine) + 1e-6, product(fine, grain)
-    lacking = sharpness**2 * product(true_fine, true_fine) - product(grain, grain)
-    gain = np.clip((np.sqrt(max(0, shared**2 + own * lacking)) - shared) / own, 0, MOST_FINE_GAIN)
-    coarse_gain = np.clip(
-        np.sqrt(product(true_coarse, true_coarse) / (product(coarse, coarse) + 1e-6)), *COARSE_GAIN
-    )
-    change = grain + float(gain - 1) * fine + float(coarse_gain - 1) * coarse
-    return cv2.add(face, cv2.merge([change] * 3), dtype=cv2.CV_8U)
+    def given_to(self, face: Image, sharpness: float) -> Image:
+        """The face with the footage's own grain, and with `sharpness` times its detail."""
+        if not cv2.countNonZero(self._inside):
+            return face
+        fine, coarse = _bands(face)
+        # The gain at which gain * fine + grain has the wanted energy: the larger root of a quadratic.
+        own = self._product(fine, fine) + 1e-6
+        shared = self._product(fine, self._grain)
+        lacking = sharpness**2 * self._fine_energy - self._grain_energy
+        gain = np.clip((np.sqrt(max(0, shared**2 + own * lacking)) - shared) / own, 0, MOST_FINE_GAIN)
+        coarse_gain = np.sqrt(self._coarse_energy / (self._product(coarse, coarse) + 1e-6))
+        change = self._grain + float(gain - 1) * fine + float(np.clip(coarse_gain, *COARSE_GAIN) - 1) * coarse
+        return cv2.add(face, cv2.merge([change] * 3), dtype=cv2.CV_8U)
+
+    def _product(self, a: Array, b: Array) -> float:
+        return cv2.mean(a * b, self._inside)[0]
 
 
 def is_grey(image: Image) -> bool:

@@ -102,7 +102,8 @@ def _edited(
     results = []
     for image, frame, face in zip(images, frames, crops, strict=True):
         region = masks.place(frame, crop, image.shape)[2]
-        results.append(region.placed(region.blended(image, face, editor.sharpness), image))
+        (blended,) = region.blends(image, [face], editor.sharpness)
+        results.append(region.placed(blended, image))
     return results
 
 

@@ -87,25 +87,30 @@ def _loose_hair(texture: Image, atlas: Atlas) -> Array:
     middle = atlas.zone([MIDDLE, *BROWS], 0.012)
     middle[round(BEARD_LINE * atlas.size) :] = True
     inner = atlas.zone([MIDDLE], 0.02)
-    skin = smoothed(grey, (inner & (grey >= 0.9 * np.median(grey[inner]))).astype(np.float32), 0.12)
+    (skin,) = smoothed(grey[None], (inner & (grey >= 0.9 * np.median(grey[inner]))).astype(np.float32), 0.12)
     dark = np.clip((HAIR_BELOW - grey / skin) / 0.08, 0, 1) * ~middle
     return np.minimum(1, 2.5 * cv2.GaussianBlur(dark, (0, 0), 0.008 * atlas.size))
 
 
 def _completed(texture: Image, seen: Array, atlas: Atlas) -> Image:
     """Fill what was hidden from the other half of the face, and failing that with the skin around it."""
-    pixels, weight = texture.astype(np.float32), seen * atlas.zone([BELOW_HAIR])
-    plain = smoothed(pixels, weight, 0.05)
-    mirrored = plain * (pixels + 1)[:, ::-1] / (plain + 1)[:, ::-1]
-    behind = plain + seen[:, ::-1, None] * (mirrored - plain)
-    return np.clip(np.rint(behind + seen[..., None] * (pixels - behind)), 0, 255).astype(np.uint8)
+    planes = np.array(cv2.split(texture), np.float32)
+    plain = smoothed(planes, seen * atlas.zone([BELOW_HAIR]), 0.05)
+    mirrored = plain * ((planes + 1) / (plain + 1))[..., ::-1]
+    behind = plain + seen[:, ::-1] * (mirrored - plain)
+    return cv2.merge(list(np.clip(np.rint(behind + seen * (planes - behind)), 0, 255).astype(np.uint8)))
 
 
-def smoothed(pixels: Array, weight: Array, reach: float) -> Array:
-    """A weighted mean around each pixel, with a sigma of `reach` times the side, worked out coarsely."""
+def smoothed(planes: Array, weight: Array, reach: Array | float) -> Array:
+    """A weighted mean around each pixel, worked out coarsely. Its sigmas are `reach` times the sides."""
     side, prior = 56, 0.01
-    coarse, share = (np.atleast_3d(cv2.resize(layer, (side, side))) for layer in (pixels, weight))
-    small = np.dstack([coarse * share, share])
-    overall = small.sum(axis=(0, 1)) / (small[..., -1].sum() + 1e-6)
-    local = cv2.GaussianBlur(small, (0, 0), reach * side) + prior * overall
-    return cv2.resize(local[..., :-1] / (local[..., -1:] + 1e-6), weight.shape)
+    across, down = np.broadcast_to(reach * side, 2)
+    share = cv2.resize(weight, (side, side))
+    total = share.sum() + 1e-6
+
+    def around(plane: Array) -> Array:
+        return cv2.GaussianBlur(plane, (0, 0), across, sigmaY=down) + prior * plane.sum() / total
+
+    near = around(share) + 1e-6
+    means = (around(cv2.resize(plane, (side, side)) * share) / near for plane in planes)
+    return np.array([cv2.resize(mean, weight.shape[::-1]) for mean in means])

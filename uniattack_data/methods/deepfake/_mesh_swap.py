@@ -39,6 +39,9 @@ CONTRAST_RANGE = (0.65, 1.25)
 SKIN_TOLERANCE = 0.4  # in log brightness from the median, past which a pixel is hair or shadow
 DONOR_COLOUR = 0.6  # the donor's share in how colour varies over the face
 OPEN_EYE = 0.2  # see eye_opening
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+MARGIN = 0.03  # of the crop, around the mesh: no mask reaches further
+MAP_SIZE, LIGHT_SIZE = 128, 96  # the warp and the light are worked out on grids this fine, and enlarged
 
 
 class MeshSwap:
@@ -46,15 +49,21 @@ class MeshSwap:
         owner = footage.track
         assert owner.mesh is not None
         self._creases = Creases(footage, crop)
-        self._mesh, self._donor, self._crop, self._inertia = owner.mesh, donor, crop, inertia
-        self._to_crop, self._unit = crop.matrix(ARCFACE), crop.size / crop.spec.side
+        self._mesh = owner.mesh
+        self._donor = donor
+        self._crop = crop
+        self._inertia = inertia
+        self._to_crop = crop.matrix(ARCFACE)
+        self._unit = crop.size / crop.spec.side
         covered = np.median(covered_shares(owner.mesh, owner.tracked))
         self._shift = max(0, 1 - covered / DOUBTFUL_COVER) * _reshaping(
             usual_shape(owner), donor.shape, owner.mesh.layout
         )
         atlas = donor.atlas
         skin = atlas.zone([BELOW_HAIR], -0.02) & ~atlas.zone([*EYES, *BROWS, LIPS], 0.015)
-        self._layers = np.dstack([donor.texture, skin * np.uint8(255)])
+        # Enlarged once, so that each frame can read it linearly and stay as sharp.
+        layers = np.dstack([donor.texture, skin * np.uint8(255)])
+        self._layers = cv2.resize(layers, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
         self._finder = GlassesFinder(atlas)
         self._glasses: bool | None = None
         self._gains: Array | None = None
@@ -63,64 +72,102 @@ class MeshSwap:
         return [self._swap(*pair) for pair in zip(faces.crops, faces.frames, strict=True)]
 
     def _swap(self, owner: Image, frame: int) -> Image:
-        size, atlas = self._crop.size, self._donor.atlas
+        """Only the rectangle around the mesh is worked on, a colour at a time, which NumPy does quickest."""
+        atlas = self._donor.atlas
         points = mesh_in(self._mesh, frame, self._to_crop)
-        visible = from_grid(uncovered(self._mesh, frame), self._to_crop, size)
         if self._glasses is None:
             self._glasses = self._finder.worn(atlas.unfold(owner, points))
         shift = self._shift @ head_axes(points) * facing_front(points)[1]
         moved = points + shift
-        places = mesh_map(moved, np.c_[atlas.points, shift[:, :2]], atlas.triangles, size)
-        back = np.mgrid[:size, :size][::-1].transpose(1, 2, 0).astype(np.float32)
+        start, stop = _bounds(np.r_[points, moved], self._crop.size)
+        window = np.s_[start[1] : stop[1], start[0] : stop[0]]
+        moved[:, :2] -= start
+        places, shifts = self._warp(moved, shift, stop - start)
+        visible = from_grid(uncovered(self._mesh, frame), self._to_crop, len(owner))[window] / np.float32(255)
         # Near a cover nothing is moved, or a piece of it would be drawn onto the face.
-        back -= places[..., 2:] * (visible / np.float32(255))[..., None]
-        reshaped, layers = (
-            pulled(owner, back, cv2.INTER_CUBIC),
-            pulled(self._layers, places[..., :2], cv2.INTER_CUBIC),
-        )
-        skin = layers[..., 3] * (visible / np.float32(255 * 255))
-        creases = pulled(self._creases(owner, points), (places[..., :2] + 0.5) * (SIZE / atlas.size) - 0.5)
-        face = self._relit(layers[..., :3] * creases[..., None], reshaped.astype(np.float32), skin)
-        kept = self._openings(moved)
+        columns = np.arange(start[0], stop[0], dtype=np.float32) - shifts[0] * visible
+        rows = np.arange(start[1], stop[1], dtype=np.float32)[:, None] - shifts[1] * visible
+        reshaped = cv2.split(pulled(owner, cv2.merge([columns, rows]), cv2.INTER_CUBIC))
+        *texture, skin = cv2.split(pulled(self._layers, 2 * places + 0.5))
+        creases = pulled(self._creases(owner, points), (places + 0.5) * (SIZE / atlas.size) - 0.5)
+        own = np.array(reshaped, np.float32)
+        face = self._relit(np.array(texture) * creases, own, skin * visible / 255)
+        kept = self._openings(moved, visible.shape)
         if self._glasses:
-            frames = self._finder.frames(atlas.unfold(owner, points))
-            kept = np.maximum(kept, pulled(frames, places[..., :2]))
-        face += kept[..., None] * (reshaped - face)
-        return np.clip(np.rint(face), 0, 255).astype(np.uint8)
+            kept = np.maximum(kept, pulled(self._finder.frames(atlas.unfold(owner, points)), places))
+        swapped = owner.copy()
+        planes = [cv2.add(a * kept, b * (1 - kept), dtype=cv2.CV_8U) for a, b in zip(own, face, strict=True)]
+        swapped[window] = cv2.merge(planes)
+        return swapped
 
-    def _openings(self, points: Array) -> Array:
+    def _warp(self, moved: Array, shift: Array, extent: Array) -> tuple[Array, list[Array]]:
+        """For each pixel of the rectangle: its place in the atlas, and how far it moved across and down."""
+        atlas = self._donor.atlas
+        on_grid = (moved + 0.5) * np.r_[MAP_SIZE / extent, 1] - 0.5
+        coarse = mesh_map(on_grid, np.c_[atlas.points, shift[:, :2]], atlas.triangles, MAP_SIZE)
+        x, y, *shifts = (cv2.resize(plane, extent.tolist()) for plane in cv2.split(coarse))
+        return cv2.merge([x, y]), shifts
+
+    def _openings(self, points: Array, shape: tuple[int, ...]) -> Array:
         """Where the subject shows through: between the lips, between the lids, and on closing lids."""
-        size, closing = self._crop.size, max(0.0, 1 - eye_opening(points) / OPEN_EYE)
+        closing = max(0.0, 1 - eye_opening(points) / OPEN_EYE)
         eyes = [points[eye, :2] for eye in EYES]
         lids = [eye - (0, 5 * closing * self._unit) * (np.arange(len(eye)) > 8)[:, None] for eye in eyes]
-        openings = filled([points[MOUTH, :2], *eyes, *lids], size) / np.float32(255)
-        return np.minimum(1, 1.6 * cv2.GaussianBlur(openings, (0, 0), 0.7 * self._unit))
+        openings = filled([points[MOUTH, :2], *eyes, *lids], max(shape))[: shape[0], : shape[1]]
+        return np.minimum(1, cv2.GaussianBlur(openings * np.float32(1.6 / 255), (0, 0), 0.7 * self._unit))
 
     def _relit(self, donor: Array, owner: Array, skin: Array) -> Array:
         """The donor's detail under the subject's light, and with no more colour than the subject has."""
+        extent = skin.shape[::-1]
+        skin = _thinned(skin)
         if skin.max() < 0.5:
             return owner
-        sampled = skin[::2, ::2] >= skin[::2, ::2].max() / 2
-        lights, colours, blacks = [], [], []
-        for face in (donor, owner):
-            grey = cv2.cvtColor(face, cv2.COLOR_RGB2GRAY)
-            level = np.median(grey[::2, ::2][sampled])
-            blacks.append(black := 0.1 * level + 1)
-            lights.append(cv2.log(grey + black))
-            colours.append((face - grey[..., None]) / (grey + black)[..., None])
-            skin = skin * np.exp(-0.5 * np.square((lights[-1] - np.log(level + black)) / SKIN_TOLERANCE))
-        broad = smoothed(np.dstack([*lights, *colours]), skin, LIGHT_REACH)
-        fine = [light - broad[..., n] for n, light in enumerate(lights)]
-        tints = [colours[0] - broad[..., 2:5], colours[1] - broad[..., 5:]]
-        contrast, richness = (
-            own[::2, ::2][sampled].std() / (theirs[::2, ::2][sampled].std() + 1e-6)
-            for theirs, own in (fine, tints)
-        )
+        sampled = skin >= skin.max() / 2
+        theirs, own = _Look(donor, sampled), _Look(owner, sampled)
+        skin = skin * theirs.skin_likeness * own.skin_likeness
+        layers = np.r_[theirs.coarse, own.coarse]
+        reach = LIGHT_REACH * self._crop.size / np.array(extent)
+        broad = smoothed(layers, skin, reach)
+        their_detail, own_detail = np.split((layers - broad)[:, sampled], 2)
+        contrast = own_detail[0].std() / (their_detail[0].std() + 1e-6)
+        richness = own_detail[1:].std() / (their_detail[1:].std() + 1e-6)
         gains = np.array([np.clip(contrast, *CONTRAST_RANGE), min(richness, 1)], np.float32)
         self._gains = gains if self._gains is None else gains + self._inertia * (self._gains - gains)
-        light = cv2.exp(broad[..., 1] + self._gains[0] * fine[0])
-        colour = colours[1] + DONOR_COLOUR * (self._gains[1] * tints[0] - tints[1])
-        return light[..., None] * (1 + colour) - blacks[1]
+        contrast, richness = self._gains
+        their_broad, own_broad = np.split(broad, 2)
+        lighting = cv2.resize(own_broad[0] - contrast * their_broad[0], extent)
+        light = cv2.exp(lighting + contrast * theirs.light)
+        tints = 1 + DONOR_COLOUR * (own_broad[1:] - richness * their_broad[1:])
+        colour = (1 - DONOR_COLOUR) * own.colour + DONOR_COLOUR * richness * theirs.colour
+        for plane, tint in zip(colour, tints, strict=True):
+            plane += cv2.resize(tint, extent)
+        return light * colour - own.black
+
+
+class _Look:
+    """A face's three planes as log brightness, and as colour with the brightness taken out."""
+
+    def __init__(self, planes: Array, sampled: Array) -> None:
+        grey = np.tensordot(LUMA, planes, 1)
+        level = np.median(_thinned(grey)[sampled])
+        self.black = 0.1 * level + 1
+        lifted = grey + self.black
+        self.light = cv2.log(lifted)
+        self.colour = (planes - grey) / lifted
+        self.coarse = np.array([_thinned(plane) for plane in (self.light, *self.colour)])
+        strangeness = (self.coarse[0] - np.log(level + self.black)) / SKIN_TOLERANCE
+        self.skin_likeness = np.exp(-0.5 * np.square(strangeness))
+
+
+def _thinned(plane: Array) -> Array:
+    """Pixels are picked, since averaging them would lower the contrast that is measured."""
+    return cv2.resize(plane, (LIGHT_SIZE, LIGHT_SIZE), interpolation=cv2.INTER_NEAREST_EXACT)
+
+
+def _bounds(points: Array, size: int) -> tuple[Array, Array]:
+    """The corners of the rectangle around points, inside the crop."""
+    start = np.clip(points[:, :2].min(axis=0) - MARGIN * size, 0, size - 1).astype(int)
+    return start, np.clip(points[:, :2].max(axis=0) + MARGIN * size, start + 1, size).astype(int)
 
 
 def _reshaping(owner: Array, donor: Array, layout: Array) -> Array:

@@ -91,9 +91,7 @@ class EditRenderer(Renderer):
             crops = list(map(crop.cut, images, matrices))
             sharpness = self._editor.sharpness
             pairs = zip(images, regions, self._applied(crops, landmarks, frames), crops, strict=True)
-            blends = [
-                [region.blended(image, face, sharpness) for face in both] for image, region, *both in pairs
-            ]
+            blends = [region.blends(image, both, sharpness) for image, region, *both in pairs]
         for index, image, region, (forged, control) in zip(indices, images, regions, blends, strict=True):
             # Other methods keep the pixels that they have always had in a dataset without a mesh.
             if (self.track.mesh or self._editor.sharpness) and is_grey(source := image[region.window]):
