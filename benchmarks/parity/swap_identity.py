@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.common import embedding, face_analysis
 from uniattack_data.core.records import Sample
 from uniattack_data.media.decode import read_at
-from uniattack_data.stages.protocols.cropping import verified_key_frames
+from uniattack_data.stages.protocols.cropping import key_frames_of
 from uniattack_data.store.dataset import Dataset
 
 
@@ -26,7 +26,7 @@ def main() -> None:
     app, samples = face_analysis(arguments.pack), arguments.dataset.samples()
 
     def middle_face(sample: Sample) -> np.ndarray:
-        frames = verified_key_frames(sample)
+        frames = key_frames_of(sample)
         (image,) = read_at(sample.path, [frames[len(frames) // 2].pts])
         return embedding(app, np.ascontiguousarray(image[..., ::-1]))
 

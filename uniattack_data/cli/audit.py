@@ -35,9 +35,8 @@ def audited(result: Audit) -> None:
     table(["check", "outcome", ""], ([CHECKS[c], result.outcome(c), result.detail(c)] for c in result.checks))
     say("")
     for finding in result.findings:
-        say(
-            f"{LEVELS[finding.level]}{f', {finding.protocol}' if finding.protocol else ''}: {finding.summary}"
-        )
+        where = f", {finding.protocol}" if finding.protocol else ""
+        say(f"{LEVELS[finding.level]}{where}: {finding.summary}")
         shown = finding.examples[: 0 if finding.level == "expected" else SHOWN_NAMES]
         for example in shown:
             say(f"  {example}")
@@ -47,6 +46,4 @@ def audited(result: Audit) -> None:
         say(f"Not checked ({checks}): {reason}")
     if sizes := ", ".join(f"{method} {size:,}" for method, size in result.median_bytes.items()):
         say(f"Median bytes, which are not judged: {sizes}.")
-    for note in result.notes:
-        say(note)
-    say(result.verdict)
+    say(*result.notes, result.verdict)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import uniattack_data as uad
 from uniattack_data.cli.app import command
-from uniattack_data.cli.rates import percent
+from uniattack_data.cli.rates import percent, rate_row
 from uniattack_data.cli.text import failures, say, table
+from uniattack_data.core.grouping import lists_by_key
 from uniattack_data.stages.detect.evaluate_options import EvaluateOptions
 
 if TYPE_CHECKING:
@@ -27,40 +27,32 @@ def evaluate(options: EvaluateOptions) -> None:
     threshold = result.tables[0].metrics["threshold"]
     say(f"The threshold, {threshold:.6g}, is from {options.dev or 'the checkpoint'}.")
     say("APCER is the attacks missed, BPCER the live faces flagged, and HTER their mean.")
-    for note in result.notes:
-        say(note)
+    say(*result.notes)
     json = options.json_file
     say(f"Next: read {json}." if json else "Next: run uad-build report, or add --json FILE for every figure.")
 
 
 def _summary(evaluation: Evaluation) -> None:
-    metrics, rows = evaluation.metrics, []
+    metrics = evaluation.metrics
+    rows = []
     say(f"{evaluation.name}: {metrics['n_live']:,} live and {metrics['n_attack']:,} attack frames.")
     for title, rates in (("per frame", metrics), ("per video", metrics["per_video"])):
         if rates:
-            methods = rates["per_method"] if len(rates["per_method"]) > 1 else {}
-            rows += [_row(title, rates), *(_row(f"  {name}", own) for name, own in methods.items())]
+            rows.append(rate_row(title, rates, HEADINGS))
+            if len(rates["per_method"]) > 1:
+                rows += [rate_row(f"  {name}", own, HEADINGS) for name, own in rates["per_method"].items()]
     table(["in %", *HEADINGS.values()], rows)
     if evaluation.sweep:
         rate = next(name for name in ("auc", "apcer", "bpcer") if metrics[name] is not None)
-        series = [
-            (name, list(own)) for name, own in groupby(evaluation.sweep, lambda point: point["distortion"])
+        series = lists_by_key((point["distortion"], point) for point in evaluation.sweep)
+        rows = [
+            [name, " ".join(f"{p['level']:g}" for p in own), " ".join(percent(p[rate]) for p in own)]
+            for name, own in series.items()
         ]
-        table(
-            ["distortion", "levels", f"{rate.upper()} at each, in %"],
-            (
-                [name, " ".join(f"{p['level']:g}" for p in own), " ".join(percent(p[rate]) for p in own)]
-                for name, own in series
-            ),
-        )
+        table(["distortion", "levels", f"{rate.upper()} at each, in %"], rows)
     failures([(file["path"], file["reason"]) for file in evaluation.failed], "the file that --json writes")
-    for note in evaluation.notes:
-        say(note)
+    say(*evaluation.notes)
     for what, path in (("Scores", evaluation.scores), ("Plot", evaluation.plot)):
         if path:
             say(f"{what}: {path}")
     say("")
-
-
-def _row(title: str, rates: dict[str, Any]) -> list[str]:
-    return [title, *(percent(rates[name]) for name in HEADINGS)]

@@ -21,6 +21,5 @@ def export(options: ExportOptions) -> None:
     say(f"Exported to {result.out}, in the {result.format} format.")
     if result.counts:
         table(["pictures", *SPLITS], ([name, *map(count, n.values())] for name, n in result.counts.items()))
-    for note in result.notes:
-        say(note)
+    say(*result.notes)
     say(f"Next: {NEXT[result.format].format(out=result.out)}")

@@ -1,6 +1,6 @@
 """`uad-build ingest`."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from typing import TYPE_CHECKING
 
 import typer
@@ -9,6 +9,7 @@ import uniattack_data as uad
 from uniattack_data.cli.app import command
 from uniattack_data.cli.text import failures, missing_sources, next_step, say, splits, table
 from uniattack_data.core.errors import some_of
+from uniattack_data.core.grouping import lists_by_key
 from uniattack_data.core.records import FAMILIES, SPLITS
 from uniattack_data.stages.ingest.options import IngestOptions
 
@@ -40,8 +41,7 @@ def ingested(result: "Ingested") -> None:
     frames, faces = (sum(getattr(video, name) for video in result.videos) for name in ("n_frames", "n_faces"))
     say(f"Ingested {total - len(failed)} of {total} videos with {result.faces}.")
     say(f"Frames with the face: {faces:,} of {frames:,}. {splits(result.subjects)}")
-    for note in result.notes:
-        say(note)
+    say(*result.notes)
     failures([(video.name, video.reason) for video in failed], "videos.csv")
     missing_sources(result.missing)
 
@@ -49,28 +49,19 @@ def ingested(result: "Ingested") -> None:
 def _previewed(result: "Ingested") -> None:
     for listing in result.listings:
         _listed(listing)
-        names = defaultdict(list)
-        for name, reason in [
-            *listing.unknown.items(),
-            *((v.name, v.reason) for v in listing.videos if v.reason),
-        ]:
-            names[reason].append(name)
-        for reason, listed in names.items():
+        doubts = [*listing.unknown.items(), *((v.name, v.reason) for v in listing.videos if v.reason)]
+        for reason, listed in lists_by_key((reason, name) for name, reason in doubts).items():
             say("\n  ".join([f"Not understood ({len(listed):,}). {reason}", *listed]))
     videos = [video for video in result.videos if video.status == "ok"]
     counts = Counter((video.family, video.method, video.split) for video in videos)
-    kinds = sorted(
-        {(v.family, v.method, v.imported) for v in videos}, key=lambda k: (FAMILIES.index(k[0]), k)
-    )
-    if kinds:
+    if kinds := {(video.family, video.method, video.imported) for video in videos}:
         rows = (
             [family, method, *(counts[family, method, split] for split in SPLITS), "imported" * imported]
-            for family, method, imported in kinds
+            for family, method, imported in sorted(kinds, key=lambda kind: (FAMILIES.index(kind[0]), kind))
         )
         table(["family", "method", *SPLITS, ""], rows)
     say(f"Videos: {len(videos):,}. {splits(result.subjects)}")
-    for note in result.notes:
-        say(note)
+    say(*result.notes)
     missing_sources(result.missing)
     say("No video was opened and nothing was written. Next: the same command without --dry-run.")
 

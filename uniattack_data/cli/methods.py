@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import uniattack_data as uad
 from uniattack_data.cli.app import command
 from uniattack_data.cli.text import next_step, say, table
+from uniattack_data.core.grouping import lists_by_key
 from uniattack_data.stages.forge.options import MethodsOptions
 
 if TYPE_CHECKING:
@@ -30,9 +31,7 @@ def _show(infos: "list[MethodInfo]") -> None:
     lacks = dict.fromkeys(info.lacks for info in infos if info.lacks)
     marks = {"": ""} | {text: " " + "*" * count for count, text in enumerate(lacks, 1)}
     width = max(len(info.name + marks[info.lacks]) for info in infos)
-    groups: dict[str, list[MethodInfo]] = {}
-    for info in infos:
-        groups.setdefault(f"{info.family}: {info.category or 'other'}", []).append(info)
+    groups = lists_by_key((f"{info.family}: {info.category or 'other'}", info) for info in infos)
     for heading, members in groups.items():
         say(heading)
         for info in members:

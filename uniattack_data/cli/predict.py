@@ -19,8 +19,7 @@ def predict(options: PredictOptions) -> None:
         else:
             verdict = "attack" if file.attack else "live  "
             say(f"{verdict}  {file.score:.4f}  (threshold {file.threshold:.4f})  {file.path}")
-    for note in result.notes:
-        say(note)
+    say(*result.notes)
     say(f"Scored with {result.checkpoint}. A higher score means attack.")
     say(f"Next: read {out}." if out else "Next: add --out FILE.csv to keep the results.")
     raise typer.Exit(result.failed)

@@ -34,5 +34,4 @@ def written(result: "Protocols") -> None:
         table(["protocol", "split", *FAMILIES, "total"], rows)
     for name, lack in result.missing.items():
         say(f"{name} was not written: {lack}.")
-    for note in result.notes:
-        say(note)
+    say(*result.notes)

@@ -37,19 +37,16 @@ def headline(metrics: dict[str, Any]) -> None:
 
 
 def notes(results: Iterable[dict[str, Any]]) -> None:
-    for note in dict.fromkeys(note for metrics in results for note in metrics["notes"]):
-        say(note)
+    say(*dict.fromkeys(note for metrics in results for note in metrics["notes"]))
 
 
 def rows_by_method(title: str, metrics: dict[str, Any]) -> list[list[str]]:
-    return [
-        rate_row(title, metrics),
-        *(rate_row(f"  {name}", rates) for name, rates in metrics["per_method"].items()),
-    ]
+    methods = [rate_row(f"  {name}", rates) for name, rates in metrics["per_method"].items()]
+    return [rate_row(title, metrics), *methods]
 
 
-def rate_row(title: str, rates: dict[str, Any]) -> list[str]:
-    return [title, *(percent(rates[rate]) for rate in RATES)]
+def rate_row(title: str, rates: dict[str, Any], names: Iterable[str] = RATES) -> list[str]:
+    return [title, *(percent(rates[name]) for name in names)]
 
 
 def percent(rate: float | None) -> str:

@@ -11,7 +11,6 @@ def report(options: ReportOptions) -> None:
     """Show the build, its audit and its detectors on one page."""
     result = uad.report(**dict(options))
     say(f"Wrote {result.path}. Detector runs in it: {result.runs}.")
-    for note in result.notes:
-        say(note)
+    say(*result.notes)
     say(result.audit.verdict if result.audit else "Nothing was audited, as no protocol has been written.")
     say("Next: open it in a browser; `uad-build export` packs the build for others.")

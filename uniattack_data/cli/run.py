@@ -1,6 +1,5 @@
 """`uad-build run` and `uad-build demo`."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -14,6 +13,7 @@ from uniattack_data.cli.ingest import ingested
 from uniattack_data.cli.protocols import written
 from uniattack_data.cli.rates import trained
 from uniattack_data.cli.text import next_step, say
+from uniattack_data.core.grouping import lists_by_key
 from uniattack_data.stages.pipeline.options import DEMO_NOTICE, DemoOptions, RunOptions
 
 if TYPE_CHECKING:
@@ -50,10 +50,7 @@ def _stage(result: "StageResult") -> None:
 
 
 def _ran(result: "Run") -> None:
-    by_lack = defaultdict(list)
-    for name, lack in result.skipped.items():
-        by_lack[lack].append(name)
-    for lack, names in by_lack.items():
+    for lack, names in lists_by_key((lack, name) for name, lack in result.skipped.items()).items():
         say(f"Not run: {', '.join(names)} ({lack}).")
     if result.trained:
         trained(result.trained)

@@ -1,7 +1,7 @@
 """Lines and tables that every summary is made of."""
 
 import shlex
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -10,14 +10,16 @@ from rich.console import Console
 from rich.table import Table
 
 from uniattack_data.core.errors import SHOWN_NAMES
+from uniattack_data.core.grouping import lists_by_key
 from uniattack_data.core.records import FAMILIES, Sample, Split, Video
 
 # Markup is off, so that a name such as [red] prints as typed.
 console = Console(markup=False, highlight=False, emoji=False)
 
 
-def say(text: str) -> None:
-    console.print(text, soft_wrap=True)
+def say(*lines: str) -> None:
+    for line in lines:
+        console.print(line, soft_wrap=True)
 
 
 def next_step(command: str, **folders: Path) -> None:
@@ -64,14 +66,16 @@ def count(number: int | None) -> str:
 
 
 def sample_table(samples: list[Sample]) -> None:
-    by_method = defaultdict(list)
     several = len({sample.encoding for sample in samples}) > 1
-    for sample in sorted(samples, key=lambda sample: (FAMILIES.index(sample.family), sample.method)):
+
+    def title(sample: Sample) -> str:
         marks = ["imported"] if sample.imported else []
         marks += [sample.encoding.name] if several else []
-        by_method[sample.method + (f" ({', '.join(marks)})" if marks else "")].append(sample)
+        return sample.method + (f" ({', '.join(marks)})" if marks else "")
+
+    ordered = sorted(samples, key=lambda sample: (FAMILIES.index(sample.family), sample.method))
     rows = []
-    for method, own in by_method.items():
+    for method, own in lists_by_key((title(sample), sample) for sample in ordered).items():
         statuses = Counter(sample.status for sample in own)
         frames = f"{sum(s.n_verified for s in own):,} of {sum(s.n_faces for s in own):,}"
         remarks = {remark(s.simulated, s.victim) if s.checked else "unchecked" for s in own}

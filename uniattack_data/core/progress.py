@@ -1,14 +1,17 @@
 """Progress with time left, on standard error."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from operator import length_hint
+from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 LOG_SECONDS = 15
+Item = TypeVar("Item")
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 heartbeat_listeners: list[Callable[[], None]] = []
@@ -41,6 +44,14 @@ def progress(title: str, total: float) -> Iterator[Callable[[float], None]]:
 
     with bar:
         yield advance
+
+
+def with_progress(title: str, items: Iterable[Item], total: int = 0) -> Iterator[Item]:
+    """The items, each counted once the loop is done with it. A generator needs its `total`."""
+    with progress(title, total or length_hint(items)) as advance:
+        for item in items:
+            yield item
+            advance(1)
 
 
 def heartbeat() -> None:

@@ -47,6 +47,7 @@ SPLIT_WORDS: dict[str, Split] = {
 }
 FLAWS: tuple[Flaw, ...] = get_args(Flaw)
 USABLE: tuple[Verdict, ...] = ("verified", "imported")  # an import is judged as a whole, at ingest
+ATTACKED: tuple[Verdict, ...] = (*USABLE, "not_fooled")
 FAMILIES: tuple[Family, ...] = get_args(Family)
 DIGITAL: tuple[Family, ...] = ("deepfake", "adversarial")
 LIVE = "live"

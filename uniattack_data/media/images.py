@@ -6,7 +6,7 @@ from pathlib import Path
 
 import cv2
 
-from uniattack_data.core.files import atomic
+from uniattack_data.core.files import write_bytes
 from uniattack_data.core.records import Array, Image
 from uniattack_data.media.stills import read_still
 from uniattack_data.media.suffixes import FRAME_SUFFIXES
@@ -24,8 +24,7 @@ def png_bytes(pixels: Array) -> bytes:
 
 
 def write_png(path: Path, pixels: Array) -> None:
-    with atomic(path) as partial:
-        partial.write_bytes(png_bytes(pixels))
+    write_bytes(path, png_bytes(pixels))
 
 
 def frame_files(folder: Path) -> list[Path]:

@@ -1,13 +1,13 @@
 """SOURCE/subjects.csv: attributes, splits and consent."""
 
 import re
-from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
 from uniattack_data.core.errors import BuildError
+from uniattack_data.core.grouping import lists_by_key
 from uniattack_data.core.records import SPLIT_WORDS, SUBJECT_COLUMNS, Split
 from uniattack_data.sources.spreadsheet import MEANS_CONSENT, Line, read_lines
 
@@ -43,9 +43,7 @@ class SheetRow:
 
 def read_sheet(path: Path, subjects: Collection[str]) -> dict[str, SheetRow]:
     """Read the sheet, keyed by the subject that each row names."""
-    lookalikes = defaultdict(list)
-    for subject in subjects:
-        lookalikes[loosely(subject)].append(subject)
+    lookalikes = lists_by_key((loosely(subject), subject) for subject in subjects)
     sheet: dict[str, SheetRow] = {}
     for line in read_lines(path, ("subject",), SUBJECT_HEADINGS, MOST_LINES):
         typed, row = line.cells["subject"], sheet_row(line)

@@ -1,11 +1,11 @@
 """The people and videos that may be used, and which stored sample stands for each."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from uniattack_data.core.files import key_of, slug
+from uniattack_data.core.grouping import lists_by_key
 from uniattack_data.core.records import (
     LIVE,
     LOSSLESS,
@@ -56,10 +56,8 @@ class Corpus:
             for video in videos
             if video.subject in self.subjects and video.video_id not in self.withdrawn.video_ids
         }
-        self.live: dict[str, list[Video]] = defaultdict(list)
-        for video in self.videos.values():
-            if video.family == "live" and video.status == "ok":
-                self.live[video.subject].append(video)
+        live = (video for video in self.videos.values() if video.family == "live" and video.status == "ok")
+        self.live = lists_by_key((video.subject, video) for video in live)
 
     @property
     def owes_withdrawal(self) -> bool:

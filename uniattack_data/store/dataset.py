@@ -21,6 +21,7 @@ from uniattack_data.core.files import (
     is_writable,
     read_json,
     resolved,
+    write_bytes,
     write_json,
 )
 from uniattack_data.core.records import SUBJECT_COLUMNS, MeshTrack, Sample, Subject, Track, Video
@@ -244,10 +245,10 @@ class Dataset:
             self.save_settings(settings)
 
     def _save(self, name: str, document: dict[str, Any]) -> None:
-        path, content = self.root / f"{name}.json", to_json(document)
+        path = self.root / f"{name}.json"
+        content = to_json(document)
         if not path.exists() or path.read_bytes() != content:
-            with atomic(path) as partial:
-                partial.write_bytes(content)
+            write_bytes(path, content)
 
     def _write_subjects_view(self, people: list[dict[str, Any]]) -> None:
         """It is also a sheet of consent, so it goes on saying no for those who refused in it."""

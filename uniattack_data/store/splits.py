@@ -10,6 +10,7 @@ from uniattack_data.core.records import SPLITS, Split, Subject, Video
 
 SHARES: dict[Split, float] = {"train": 600 / 1800, "dev": 300 / 1800, "test": 900 / 1800}
 FEWEST_A_SPLIT = 2
+DEV_SHARE = 0.2  # of the train people
 
 Attributes = Mapping[str, Mapping[str, str]]
 
@@ -34,6 +35,16 @@ def assign_splits(people: Attributes, fixed: Mapping[str, Split], seed: int) -> 
         room[split] -= 1
         counts.update((group, split) for group in groups)
     return splits
+
+
+def people_by_split(subjects: Mapping[str, Subject]) -> dict[Split, int]:
+    """How many are present in each split."""
+    return {split: sum(s.present and s.split == split for s in subjects.values()) for split in SPLITS}
+
+
+def dev_size(train: int) -> int:
+    """How many of this many train people go to dev, where their source has no dev split."""
+    return max(FEWEST_A_SPLIT, round(DEV_SHARE * train)) if train >= 2 * FEWEST_A_SPLIT else 0
 
 
 def with_live_face(videos: Iterable[Video]) -> set[str]:

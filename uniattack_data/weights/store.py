@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from uniattack_data.core.files import atomic, key_of, sha256_of
+from uniattack_data.core.files import atomic, key_of, sha256_of, write_bytes
 
 
 def store_folder() -> Path:
@@ -30,8 +30,8 @@ def hash_of(path: Path) -> str:
     if note.is_file():
         return note.read_text()
     digest = sha256_of(path)
-    with suppress(OSError), atomic(note) as partial:  # a shared store may be read-only
-        partial.write_text(digest)
+    with suppress(OSError):  # a shared store may be read-only
+        write_bytes(note, digest.encode())
     return digest
 
 

@@ -1,7 +1,6 @@
 """Finding one person under two ids, with the face recogniser."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -12,7 +11,7 @@ import numpy as np
 
 from uniattack_data.core.errors import BuildError
 from uniattack_data.core.files import atomic
-from uniattack_data.core.progress import progress
+from uniattack_data.core.progress import with_progress
 from uniattack_data.core.records import Array
 from uniattack_data.faces.align import RECOGNISER_CROP
 from uniattack_data.faces.locate import find_face
@@ -46,20 +45,23 @@ def check_identities(inventory: Inventory, pack: FacePack, workers: int | None, 
     each = int(np.clip(CLIPS_IN_ALL // max(len(clips), 1), 1, CLIPS_A_PERSON))
     chosen = [entry for own in clips.values() for entry in list(own.values())[:each]]
     enrol = partial(_enrol, inventory, inventory.root, models, pack.recogniser.sha256)
-    names, faces = _enrol_all(chosen, enrol, workers)
+    with ThreadPoolExecutor(workers or default_workers()) as pool:
+        found = list(with_progress("Recognising", pool.map(enrol, chosen), len(chosen)))
+    names = [entry.subject for entry, face in zip(chosen, found, strict=True) if face is not None]
     if unseen := len(clips) - len(set(names)):
         audit.skip(f"No live face could be read for {unseen:,} of {len(clips):,} people.", "same_person")
     if len(set(names)) < 2:
         audit.omit("Fewer than two people have a name and a live face.", "same_person")
         return
+    faces = np.stack([face for face in found if face is not None])
     people = np.unique(names, return_inverse=True)[1]
     match = models.recogniser.threshold
-    threshold = audit.same_person_threshold = round(threshold_for(np.stack(faces), people, match), 4)
+    threshold = audit.same_person_threshold = round(threshold_for(faces, people, match), 4)
     if threshold > HOPELESS:
         reason = f"These people look so alike to {pack.name} that only near copies of a video would be found."
         audit.skip(reason, "same_person")
     pairs: dict[tuple[str, ...], float] = {}
-    for cosine, one, other in sorted(zip(*nearest_strangers(np.stack(faces), people), strict=True)):
+    for cosine, one, other in sorted(zip(*nearest_strangers(faces, people), strict=True)):
         pairs[tuple(sorted((names[one], names[other])))] = cosine
     cases = [
         (cosine, f"{one} ({splits[one]}) and {other} ({splits[other]}), cosine {cosine:.3f}")
@@ -73,7 +75,8 @@ def check_identities(inventory: Inventory, pack: FacePack, workers: int | None, 
 
 def threshold_for(faces: Array, people: Array, match: float) -> float:
     """The cosine that no pair of strangers should reach, among this many people."""
-    count, strangers = len(np.unique(people)), Strangers.assumed(match)
+    count = len(np.unique(people))
+    strangers = Strangers.assumed(match)
     if count >= PEOPLE_TO_MEASURE:
         some = some_of_many(len(faces))
         strangers = Strangers.measured(
@@ -90,22 +93,6 @@ def nearest_strangers(faces: Array, people: Array) -> tuple[list[float], range, 
         nearest += block.argmax(axis=1).tolist()
         cosines += block.max(axis=1).tolist()
     return cosines, range(len(faces)), nearest
-
-
-def _enrol_all(
-    entries: list[AuditEntry], enrol: Callable[[AuditEntry], Array | None], workers: int | None
-) -> tuple[list[str], list[Array]]:
-    names, faces = [], []
-    with (
-        progress("Recognising", len(entries)) as advance,
-        ThreadPoolExecutor(workers or default_workers()) as pool,
-    ):
-        for entry, face in zip(entries, pool.map(enrol, entries), strict=True):
-            if face is not None:
-                names.append(entry.subject)
-                faces.append(face)
-            advance(1)
-    return names, faces
 
 
 def _enrol(

@@ -1,6 +1,5 @@
 """Two cues that ought to say nothing of the label: how a file is encoded, and its background."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import asdict
 from statistics import median_low
@@ -11,7 +10,8 @@ from xxhash import xxh3_64_intdigest
 
 from uniattack_data.core.errors import some_of
 from uniattack_data.core.files import key_of
-from uniattack_data.core.progress import progress
+from uniattack_data.core.grouping import lists_by_key
+from uniattack_data.core.progress import with_progress
 from uniattack_data.core.records import DIGITAL, LIVE
 from uniattack_data.sources.kinds import UNKNOWN_ATTACK
 from uniattack_data.stages.audit.background import describe_twins
@@ -30,9 +30,7 @@ SMALLEST_SIDE = 16
 def check_shortcuts(inventory: Inventory, pictures: dict[str, PictureFile], memo: Memo, audit: Audit) -> None:
     """Add the two probes to `audit`, and what they find. `pictures` is what `check_pictures` returned."""
     readable = [entry for entry in inventory.distinct() if entry.path in pictures and entry.family]
-    sizes = defaultdict(list)
-    for entry in readable:
-        sizes[entry.method].append(pictures[entry.path].size)
+    sizes = lists_by_key((entry.method, pictures[entry.path].size) for entry in readable)
     audit.median_bytes = {method: median_low(values) for method, values in sizes.items()}
     entries = drawn_from([entry for entry in readable if entry.family != "physical"])
     if {entry.family == "live" for entry in entries} != {True, False}:
@@ -81,10 +79,7 @@ def drawn_from(entries: list[AuditEntry]) -> list[AuditEntry]:
 
     people = {entry.subject for entry in entries}
     drawn = set(sorted(people - {""}, key=chance)[:MOST_PEOPLE]) | (people & {""})
-    cells = defaultdict(list)
-    for entry in entries:
-        if entry.subject in drawn:
-            cells[entry.subject, entry.method].append(entry)
+    cells = lists_by_key(((e.subject, e.method), e) for e in entries if e.subject in drawn)
     each = min(max(MOST_PICTURES // max(len(cells), 1), 1), MOST_FRAMES)
     return [
         entry
@@ -101,33 +96,21 @@ def _source(inventory: Inventory, entry: AuditEntry) -> tuple[int, int, str]:
 
 
 def _format_probe(inventory: Inventory, entries: list[AuditEntry], pictures: dict[str, PictureFile]) -> Probe:
-    described = [
-        (
-            p.width,
-            p.height,
-            p.width / p.height,
-            p.format,
-            p.settings,
-            p.coarseness,
-            *_source(inventory, entry),
-        )
-        for entry in entries
-        for p in [pictures[entry.path]]
-    ]
+    described = []
+    for entry in entries:
+        file = pictures[entry.path]
+        shape = file.width, file.height, file.width / file.height
+        described.append((*shape, file.format, file.settings, file.coarseness, *_source(inventory, entry)))
     ranks = [np.unique(column, return_inverse=True)[1] for column in zip(*described, strict=True)]
     return _probe(entries, np.stack(ranks, axis=1))
 
 
 def _background_probe(inventory: Inventory, entries: list[AuditEntry]) -> Probe | None:
     assert inventory.root
-    frames = defaultdict(list)
-    for entry in entries:
-        frames[entry.twin or entry.path].append(entry)
+    frames = lists_by_key((entry.twin or entry.path, entry) for entry in entries)
     described = []
-    with progress("Probing backgrounds", len(frames)) as advance:
-        for twins in frames.values():
-            described += describe_twins(inventory.root, twins)
-            advance(1)
+    for twins in with_progress("Probing backgrounds", frames.values()):
+        described += describe_twins(inventory.root, twins)
     if len({entry.family == "live" for entry, _ in described}) < 2:
         return None
     return _probe([entry for entry, _ in described], np.stack([features for _, features in described]))

@@ -1,8 +1,8 @@
 """The layout of DeepfakeBench: its aligned crops, and the JSON files that its loader reads."""
 
 import json
-from collections import defaultdict
 from collections.abc import Iterable
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,8 +10,9 @@ import numpy as np
 
 from uniattack_data.core.errors import BuildError
 from uniattack_data.core.files import slug
-from uniattack_data.core.progress import progress
-from uniattack_data.core.records import SPLITS, USABLE, Split
+from uniattack_data.core.grouping import lists_by_key
+from uniattack_data.core.progress import with_progress
+from uniattack_data.core.records import ATTACKED, Split
 from uniattack_data.core.tables import line_of
 from uniattack_data.faces.align import Crop
 from uniattack_data.media.decode import read_at, read_frames
@@ -43,28 +44,20 @@ def deepfakebench_files(
     protocols: list[Selected], dataset: Dataset, title: str, scratch: Path, workers: int | None
 ) -> Files:
     """The files of a DeepfakeBench checkout. The crops are cut into `scratch`."""
-    _cut(
-        dataset,
-        [row for p in protocols for rows in p.splits.values() for row in rows.values()],
-        scratch,
-        workers,
-    )
+    _cut(dataset, [row for protocol in protocols for row in protocol.rows()], scratch, workers)
     files: dict[str, Path | bytes] = {}
     for protocol in protocols:
         # The loader finds masks by replacing every "frames" of a path.
         name = f"{slug(title)}-{protocol.name}".replace("frames", "frame")
-        home, splits = f"{PICTURES}/{name}", _clips(protocol)
+        home = f"{PICTURES}/{name}"
+        splits = {split: _clips(split, rows.values()) for split, rows in protocol.splits.items()}
         key = [line_of(("clip", "split", *KEY_COLUMNS), Path())]
         for split, clips in splits.items():
             for clip, rows in clips.items():
                 key.append(line_of((clip, split, *(getattr(rows[0], c) for c in KEY_COLUMNS)), Path()))
-                for picture in (
-                    scratch / row.sample_id / kind / _file(row)
-                    for row in rows
-                    for kind in ("frames", "masks")
-                ):
-                    if picture.exists():
-                        files[f"{home}/{picture.parent.name}/{clip}/{picture.name}"] = picture
+                for row, kind in product(rows, ("frames", "masks")):
+                    if (picture := scratch / row.sample_id / kind / _file(row.frame)).exists():
+                        files[f"{home}/{kind}/{clip}/{picture.name}"] = picture
         files |= {
             f"{home}/key.csv": "".join(key).encode(),
             f"{home}/{EXPORT_LEDGER}": json.dumps({"frames": [], "masks": []}).encode(),
@@ -75,19 +68,14 @@ def deepfakebench_files(
     return files
 
 
-def _clips(protocol: Selected) -> dict[Split, Clips]:
+def _clips(split: Split, rows: Iterable[ManifestRow]) -> Clips:
     """Scores are grouped by a frame's folder alone, so each clip has a name of its own."""
-    splits = {}
-    for split in SPLITS:
-        by_sample = defaultdict(list)
-        for row in protocol.splits[split].values():
-            by_sample[row.sample_id].append(row)
-        splits[split] = {f"{split}{number:06}": rows for number, rows in enumerate(by_sample.values(), 1)}
-    return splits
+    by_sample = lists_by_key((row.sample_id, row) for row in rows)
+    return {f"{split}{number:06}": own for number, own in enumerate(by_sample.values(), 1)}
 
 
-def _file(row: ManifestRow) -> str:
-    return f"{row.frame:03}.png"
+def _file(frame: int) -> str:
+    return f"{frame:03}.png"
 
 
 def _listing(name: str, home: str, splits: dict[Split, Clips]) -> bytes:
@@ -95,7 +83,7 @@ def _listing(name: str, home: str, splits: dict[Split, Clips]) -> bytes:
     for split, clips in splits.items():
         for clip, rows in clips.items():
             # Only a path that starts with a dot is left as it is.
-            frames = [f"./{home}/frames/{clip}/{_file(row)}" for row in sorted(rows, key=lambda r: r.frame)]
+            frames = [f"./{home}/frames/{clip}/{_file(frame)}" for frame in sorted(r.frame for r in rows)]
             label = LABELS[rows[0].label]
             groups[label][SPLIT_NAMES[split]][clip] = {"label": label, "frames": frames}
     return json.dumps({name: groups}).encode()
@@ -105,18 +93,13 @@ def _cut(dataset: Dataset, rows: list[ManifestRow], scratch: Path, workers: int 
     jobs = {name: _Job(one, set(), scratch / name) for name, one in tracked_samples(dataset, rows).items()}
     for row in rows:
         jobs[row.sample_id].frames.add(row.frame)
-    with progress("Aligning faces", len(jobs)) as advance:
-        for _ in run_jobs(_cut_sample, list(jobs.values()), workers, _crashed):
-            advance(1)
+    list(with_progress("Aligning faces", run_jobs(_cut_sample, jobs.values(), workers, _crashed), len(jobs)))
 
 
 def _cut_sample(job: _Job) -> None:
-    sample, results = job.tracked.sample, job.tracked.results()
-    places = [
-        n
-        for n, result in enumerate(results)
-        if result.frame in job.frames and result.verdict in (*USABLE, "not_fooled")
-    ]
+    sample = job.tracked.sample
+    results = job.tracked.results()
+    places = [n for n, r in enumerate(results) if r.frame in job.frames and r.verdict in ATTACKED]
     if len(places) < len(job.frames):
         raise BuildError(f"Sample {sample.sample_id} has changed: run `uad-build protocols` again.")
     assert sample.path
@@ -128,9 +111,7 @@ def _cut_sample(job: _Job) -> None:
     landmarks = job.tracked.landmarks(results)
     for kind, images in pictures.items():
         for place, image in zip(places, images, strict=False):
-            write_png(
-                job.folder / kind / f"{results[place].frame:03}.png", CROP.align(image, landmarks[place])
-            )
+            write_png(job.folder / kind / _file(results[place].frame), CROP.align(image, landmarks[place]))
 
 
 def _crashed(job: _Job, reason: str) -> None:

@@ -1,16 +1,15 @@
 """Writing an export into a folder, beside other people's files and never over them."""
 
-import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import RootModel
 from xxhash import xxh3_64_hexdigest
 
-from uniattack_data.core.errors import BuildError, invalid, some_of
-from uniattack_data.core.files import PARTIAL_PREFIX, atomic, read_json, resolved, write_json
-from uniattack_data.core.progress import progress
+from uniattack_data.core.errors import BuildError, some_of, validated
+from uniattack_data.core.files import PARTIAL_PREFIX, read_json, resolved, write_bytes, write_json
+from uniattack_data.core.progress import with_progress
 from uniattack_data.sources.outputs import EXPORT_LEDGER
 
 OWNER = ""  # the ledger's entry for what the export was made from
@@ -29,11 +28,7 @@ def write_export(out: Path, files: Files, owner: str, replace: bool) -> None:
     out = out.resolve()
     ours = _ledger(out)
     earlier_owner = ours.pop(OWNER, None)
-    with progress("Checking files", len(files)) as advance:
-        wanted = {}
-        for name, content in files.items():
-            wanted[name] = _digest(content)
-            advance(1)
+    wanted = {name: _digest(files[name]) for name in with_progress("Checking files", files)}
     # A ledger of release 0.2.0 names no owner, but its pictures tell.
     pictures = {digest for name, digest in wanted.items() if name.endswith(".png")}
     same = earlier_owner == [owner] if earlier_owner else any(pictures.intersection(d) for d in ours.values())
@@ -48,44 +43,32 @@ def write_export(out: Path, files: Files, owner: str, replace: bool) -> None:
             "move them, or choose another --out."
         )
     # Old and new digests both count until the end, so that an interrupted export can be finished.
-    write_json(
-        out / EXPORT_LEDGER,
-        {OWNER: [owner]} | ours | {name: [*ours.get(name, ()), wanted[name]] for name in files},
-    )
+    both = {name: [*ours.get(name, ()), wanted[name]] for name in files}
+    write_json(out / EXPORT_LEDGER, {OWNER: [owner]} | ours | both)
     for name in present.keys() - files.keys():
         if present[name] in ours[name]:
             (out / name).unlink()
     _tidy(out, {(out / name).parent for name in ours})
-    pending = [name for name in files if present.get(name) != wanted[name]]
-    with progress("Exporting", len(pending)) as advance:
-        for name in pending:
-            with atomic(out / name) as partial:
-                if isinstance(content := files[name], Path):
-                    shutil.copyfile(content, partial)
-                else:
-                    partial.write_bytes(content)
-            advance(1)
+    for name in with_progress("Exporting", [name for name in files if present.get(name) != wanted[name]]):
+        write_bytes(out / name, _bytes(files[name]))
     write_json(out / EXPORT_LEDGER, {OWNER: [owner]} | {name: [digest] for name, digest in wanted.items()})
 
 
 def _ledger(out: Path) -> dict[str, list[str]]:
-    if not (out / EXPORT_LEDGER).exists():
+    path = out / EXPORT_LEDGER
+    if not path.exists():
         return {}
-    try:
-        ledger = TypeAdapter(dict[str, list[str]]).validate_python(read_json(out / EXPORT_LEDGER))
-    except ValidationError as error:
-        raise invalid(str(out / EXPORT_LEDGER), error) from error
-    return {
-        name: digests
-        for name, digests in ledger.items()
-        if name == OWNER or out in resolved(name, out).parents
-    }
+    ledger = validated(RootModel[dict[str, list[str]]], read_json(path), str(path)).root
+    return {name: own for name, own in ledger.items() if name == OWNER or out in resolved(name, out).parents}
+
+
+def _bytes(content: Path | bytes) -> bytes:
+    return content if isinstance(content, bytes) else content.read_bytes()
 
 
 def _digest(content: Path | bytes) -> str:
-    if isinstance(content, bytes):
-        return xxh3_64_hexdigest(content)
-    return "a folder" if content.is_dir() else xxh3_64_hexdigest(content.read_bytes())
+    is_folder = isinstance(content, Path) and content.is_dir()
+    return "a folder" if is_folder else xxh3_64_hexdigest(_bytes(content))
 
 
 def _tidy(out: Path, folders: set[Path]) -> None:

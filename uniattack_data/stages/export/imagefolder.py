@@ -68,7 +68,7 @@ def _card(
             for name, home in homes.items()
         ],
     }
-    rows = [row for protocol in protocols for table in protocol.splits.values() for row in table.values()]
+    rows = [row for protocol in protocols for row in protocol.rows()]
     kinds = {(FAMILIES.index(r.family), r.method, r.family, r.simulated, r.imported, r.victim) for r in rows}
     return render(
         "card.md",

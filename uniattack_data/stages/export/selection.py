@@ -21,6 +21,9 @@ class Selected:
     splits: dict[Split, dict[str, ManifestRow]]  # by file name
     withdrawn: int
 
+    def rows(self) -> list[ManifestRow]:
+        return [row for table in self.splits.values() for row in table.values()]
+
 
 def select(manifests: Manifests, corpus: Corpus, asked: Sequence[str], several: bool) -> list[Selected]:
     """With nothing asked for, take every protocol if `several`, else the first."""
@@ -37,8 +40,10 @@ def select(manifests: Manifests, corpus: Corpus, asked: Sequence[str], several: 
 
 
 def _select(manifests: Manifests, name: str, about: dict[str, Any], corpus: Corpus) -> Selected:
-    salt, refused = corpus.settings.dataset_id, corpus.withdrawn
-    splits, withdrawn = {}, 0
+    salt = corpus.settings.dataset_id
+    refused = corpus.withdrawn
+    splits = {}
+    withdrawn = 0
     for split in SPLITS:
         listed = manifests.read(name, split)
         rows = [row for row in listed if not refused.shown_by(row.subject, row.donor_subject, row.sample_id)]

@@ -8,13 +8,13 @@ from uniattack_data.core.files import key_of
 from uniattack_data.core.records import Subject, Video
 from uniattack_data.sources.listing import NOBODY
 from uniattack_data.stages.ingest.attacks import AttackCheck
-from uniattack_data.stages.ingest.evidence import VERSION, Evidence
+from uniattack_data.stages.ingest.evidence import VERSION, Evidence, is_fleeting
 from uniattack_data.stages.ingest.findings import concluded, without_findings
 from uniattack_data.stages.ingest.gallery import Gallery
 from uniattack_data.stages.ingest.intake import Intake
 from uniattack_data.stages.ingest.one_person import REMEDY, OnePerson, namesakes
 from uniattack_data.stages.ingest.people import described, shortage, splits_of
-from uniattack_data.stages.ingest.steady_face import is_fleeting, with_steady_faces
+from uniattack_data.stages.ingest.steady_face import with_steady_faces
 from uniattack_data.stages.ingest.twin_search import find_twins
 from uniattack_data.stages.ingest.unnamed import FACELESS, grouped, named_as, splits_by_face, splits_of_groups
 from uniattack_data.store.settings import Settings

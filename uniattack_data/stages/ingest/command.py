@@ -1,11 +1,10 @@
 """Listing sources, tracking their faces, and splitting and pairing their subjects."""
 
-from collections import Counter
 from dataclasses import dataclass, replace
 
 from uniattack_data.core.errors import BuildError
 from uniattack_data.core.options import takes
-from uniattack_data.core.records import SPLITS, Split, Subject, Video
+from uniattack_data.core.records import Split, Subject, Video
 from uniattack_data.sources.listing import Listing
 from uniattack_data.stages.ingest.checking import checked_and_placed, checked_key, remarks
 from uniattack_data.stages.ingest.evidence import Evidence
@@ -24,6 +23,7 @@ from uniattack_data.store.corpus import Corpus
 from uniattack_data.store.dataset import Dataset
 from uniattack_data.store.presence import looked_for
 from uniattack_data.store.settings import Settings
+from uniattack_data.store.splits import people_by_split
 from uniattack_data.store.withdrawal import current_corpus
 
 
@@ -121,7 +121,7 @@ def _ingested(
                 f"Samples no longer used, as their label, their face or their donor changed: {count}. "
                 "`uad-build prune` lists them."
             )
-    return _result(settings.faces.name, videos, subjects, intake)
+    return Ingested(settings.faces.name, videos, people_by_split(subjects), intake.notes, intake.listings)
 
 
 def _previewed(found: list[Video], intake: Intake, settings: Settings, consent: Consent) -> Ingested:
@@ -141,7 +141,8 @@ def _previewed(found: list[Video], intake: Intake, settings: Settings, consent: 
     splits = splits_of(videos, intake.known_subjects, intake, settings.seed)
     splits |= splits_of_groups(videos, splits, None, settings.seed)
     subjects = described(videos, splits, intake.known_subjects, intake, settings.seed)
-    return _result(settings.faces.name, _in_splits(videos, subjects), subjects, intake)
+    videos = _in_splits(videos, subjects)
+    return Ingested(settings.faces.name, videos, people_by_split(subjects), intake.notes, intake.listings)
 
 
 def _in_splits(videos: list[Video], subjects: dict[str, Subject]) -> list[Video]:
@@ -149,8 +150,3 @@ def _in_splits(videos: list[Video], subjects: dict[str, Subject]) -> list[Video]
         v if v.split == (split := subjects[v.subject].split) else replace(v, split=split) for v in videos
     )
     return sorted(placed, key=lambda video: video.video_id)
-
-
-def _result(faces: str, videos: list[Video], subjects: dict[str, Subject], intake: Intake) -> Ingested:
-    sizes = Counter(subject.split for subject in subjects.values() if subject.present)
-    return Ingested(faces, videos, {split: sizes[split] for split in SPLITS}, intake.notes, intake.listings)

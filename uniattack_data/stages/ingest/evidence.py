@@ -1,18 +1,17 @@
 """What the checks of people measure on videos. Each result is kept beside its track, and goes with it."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, TypeAdapter
 
 from uniattack_data.core.errors import BuildError, is_disk_full
-from uniattack_data.core.files import atomic, key_of
-from uniattack_data.core.progress import progress
+from uniattack_data.core.files import key_of, write_bytes
+from uniattack_data.core.progress import with_progress
 from uniattack_data.core.records import Array, Video
 from uniattack_data.faces.align import RECOGNISER_CROP
 from uniattack_data.faces.onnx_files import open_session
@@ -33,7 +32,8 @@ from uniattack_data.store.settings import FacePack
 
 VERSION = 1  # of what is measured, and of what the checks make of it
 COMPARED_FRAMES = 5
-Job = TypeVar("Job")
+LEAST_SHARE, ENOUGH_FRAMES = 0.25, 25  # a track needs one or the other
+Arguments = tuple[Any, ...]  # of one task
 
 
 class Sighted(BaseModel):
@@ -61,68 +61,59 @@ class Evidence:
         paths = {v.track_key: embedding_path(self.store, v.track_key, file.sha256) for v in videos}
         if not all(map(Path.exists, paths.values())):  # a model that has moved is no fault of any video
             open_session(file)
-        task = partial(save_embedding, self.store, file)
-        return self._gathered("Recognising", task, {key: (key, path) for key, path in paths.items()}, _vector)
+        jobs = {key: (key, path) for key, path in paths.items()}
+        return self._gathered(
+            "Recognising", lambda key, _: save_embedding(self.store, file, key), jobs, _vector
+        )
 
     def scenes(self, videos: Collection[Video]) -> dict[str, Array]:
         jobs = {video.track_key: (video, self._path(video, "scene")) for video in videos}
         return self._gathered("Looking for twins", self._save_scene, jobs, _vector)
 
     def surveys(self, videos: Collection[Video]) -> dict[str, list[Sighted]]:
-        jobs = {video.track_key: (video, self._survey_path(video)) for video in videos}
+        recogniser = self.pack.recogniser and self.pack.recogniser.sha256
+        jobs = {video.track_key: (video, self._path(video, "survey", recogniser)) for video in videos}
         return self._gathered("Looking for other faces", self._save_survey, jobs, _SURVEY.validate_json)
 
     def differences(self, pairs: Iterable[tuple[Video, Video]]) -> dict[str, list[Difference]]:
         """Between each fake and the live video beside it."""
-        jobs = {pair[0].track_key: (pair, self._twin_path(*pair)) for pair in pairs}
+        jobs = {fake.track_key: (fake, live, self._path(fake, "twin", live.sha256)) for fake, live in pairs}
         return self._gathered("Comparing fakes", self._save_differences, jobs, _DIFFERENCES.validate_json)
 
     def following(self, choices: Collection[tuple[Video, Sighted]]) -> dict[str, Video]:
-        """Each video with a track of that person."""
+        """Each video with a track of that person, unless they are only fleetingly in it."""
         done = self._run("Tracking other faces", self._retracked, choices)
-        return {before.track_key: video for (before, _), video in done if video}
+        return {before.track_key: video for (before, _), video in done if video and not is_fleeting(video)}
 
     def _gathered(
         self,
         title: str,
-        task: Callable[[Job], None],
-        jobs: Mapping[str, tuple[Job, Path]],
+        task: Callable[..., None],
+        jobs: Mapping[str, Arguments],
         parse: Callable[[bytes], Any],
     ) -> dict[str, Any]:
-        self._run(title, task, [job for job, path in jobs.values() if not path.exists()])
-        found = {}
-        for key, (_, path) in jobs.items():
-            with suppress(FileNotFoundError):
-                found[key] = parse(path.read_bytes())
-        return found
+        """Read the file that each job names last. `task` first writes those that are lacking."""
+        self._run(title, task, [job for job in jobs.values() if not job[-1].exists()])
+        return {key: parse(path.read_bytes()) for key, (*_, path) in jobs.items() if path.exists()}
 
-    def _run(self, title: str, task: Callable[[Job], Any], jobs: Collection[Job]) -> list[tuple[Job, Any]]:
-        done = []
-        if jobs:
-            with progress(title, len(jobs)) as advance:
-                for pair in run_jobs(partial(_if_readable, task), jobs, self.workers, lambda *_: None):
-                    done.append(pair)
-                    advance(1)
-        return done
+    def _run(
+        self, title: str, task: Callable[..., Any], jobs: Collection[Arguments]
+    ) -> list[tuple[Any, Any]]:
+        done = run_jobs(partial(_if_readable, task), jobs, self.workers, lambda *_: None)
+        return list(with_progress(title, done, len(jobs))) if jobs else []
 
     def _path(self, video: Video, kind: str, *parts: object) -> Path:
         return self.store.track_path(video.track_key).with_suffix(f".{kind}-{key_of(VERSION, *parts)[:12]}")
 
-    def _survey_path(self, video: Video) -> Path:
-        return self._path(video, "survey", self.pack.recogniser and self.pack.recogniser.sha256)
-
-    def _twin_path(self, fake: Video, live: Video) -> Path:
-        return self._path(fake, "twin", live.sha256)
-
-    def _save_scene(self, video: Video) -> None:
+    def _save_scene(self, video: Video, path: Path) -> None:
         check_unchanged(video, self.pack)
-        _write(self._path(video, "scene"), scene_of(next(read_frames(video.path)).image).tobytes())
+        write_bytes(path, scene_of(next(read_frames(video.path)).image).tobytes())
 
-    def _save_survey(self, video: Video) -> None:
+    def _save_survey(self, video: Video, path: Path) -> None:
         check_unchanged(video, self.pack)
         frames = read_frames(video.path, surveyed_frames(video.n_frames))
         people = survey(frames, self.store.track(video.track_key), load_models(self.pack))
-        _write(self._survey_path(video), _SURVEY.dump_json(list(map(self._described, people))))
+        write_bytes(path, _SURVEY.dump_json(list(map(self._described, people))))
 
     def _described(self, seen: Sightings) -> Sighted:
         recogniser = load_models(self.pack).recogniser
@@ -132,18 +123,16 @@ class Evidence:
             embedding=recogniser.enrol(seen.crops).tolist() if recogniser and seen.crops else None,
         )
 
-    def _save_differences(self, pair: tuple[Video, Video]) -> None:
-        fake, live = pair
-        for video in pair:
+    def _save_differences(self, fake: Video, live: Video, path: Path) -> None:
+        for video in (fake, live):
             check_unchanged(video, self.pack)
         track = self.store.track(fake.track_key)
         wanted = track.tracked[np.linspace(0, fake.n_faces - 1, COMPARED_FRAMES).round().astype(int)]
         frames = {frame.index: frame.image for frame in read_frames(fake.path, set(wanted.tolist()))}
         found = differences(frames, track.boxes, (f.image for f in read_frames(live.path)))
-        _write(self._twin_path(fake, live), _DIFFERENCES.dump_json(found))
+        write_bytes(path, _DIFFERENCES.dump_json(found))
 
-    def _retracked(self, choice: tuple[Video, Sighted]) -> Video:
-        video, person = choice
+    def _retracked(self, video: Video, person: Sighted) -> Video:
         check_unchanged(video, self.pack)
         video = replace(video, face=key_of(person.landmarks)[:8])
         key = key_for_face(video, self.pack)
@@ -156,18 +145,17 @@ class Evidence:
         return replace(video, track_key=key, n_faces=len(self.store.track(key).tracked))
 
 
-def _if_readable(task: Callable[[Job], Any], job: Job) -> Any:
+def is_fleeting(video: Video) -> bool:
+    return video.n_faces < min(LEAST_SHARE * video.n_frames, ENOUGH_FRAMES)
+
+
+def _if_readable(task: Callable[..., Any], job: Arguments) -> Any:
     try:
-        return task(job)
+        return task(*job)
     except (BuildError, OSError) as error:  # ingest reports the video as missing or unreadable
         if is_disk_full(error):
             raise
         return None
-
-
-def _write(path: Path, content: bytes) -> None:
-    with atomic(path) as partial_file:
-        partial_file.write_bytes(content)
 
 
 def _vector(content: bytes) -> Array:

@@ -1,10 +1,10 @@
 """The faces of a dataset's videos, and how alike two must be to count as one person."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 import numpy as np
 
+from uniattack_data.core.grouping import lists_by_key
 from uniattack_data.core.records import Array, Video
 from uniattack_data.faces.recognise import load_recogniser
 from uniattack_data.faces.strangers import (
@@ -53,10 +53,7 @@ class Gallery:
 
     def templates(self, videos: Iterable[Video]) -> dict[str, Array]:
         """One face for each subject of these videos."""
-        faces = defaultdict(list)
-        for video in videos:
-            if video.subject and video in self:
-                faces[video.subject].append(self[video])
+        faces = lists_by_key((v.subject, self[v]) for v in videos if v.subject and v in self)
         return {name: template_of(own) for name, own in faces.items()}
 
     def lookalikes(
@@ -65,7 +62,8 @@ class Gallery:
         """For each video, the cosines and names of the people nearest to its face."""
         if not videos or not templates:
             return [[] for _ in videos]
-        names, found = list(templates), nearest(self.of(videos), np.stack(list(templates.values())), count)
+        names = list(templates)
+        found = nearest(self.of(videos), np.stack(list(templates.values())), count)
         return [[(cosine, names[place]) for cosine, place in own] for own in found]
 
     def _strangers(self, videos: list[Video]) -> tuple[Strangers, int]:

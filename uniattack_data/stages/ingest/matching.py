@@ -1,11 +1,11 @@
 """Setting what the sources hold against the catalogue. A video is known by its content."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from uniattack_data.core.files import key_of
+from uniattack_data.core.grouping import lists_by_key
 from uniattack_data.core.records import Video
 from uniattack_data.sources.layouts import printable_reason
 from uniattack_data.store.presence import GONE, looked_for, with_presence
@@ -21,10 +21,7 @@ def match(found: list[Video], known: list[Video], sources: Collection[Path]) -> 
     """Give each video that was `found` in the `sources` the id that its content has. None is lost."""
     established = {video.sha256: video for video in known if video.track_key}
     copies = {_claim(video) for video in known if video.status == "failed" and not video.track_key}
-    by_content = defaultdict(list)
-    for video in found:
-        if video.status == "ok":
-            by_content[video.sha256].append(video)
+    by_content = lists_by_key((video.sha256, video) for video in found if video.status == "ok")
     new, moves = [], []
     for sha256, rows in by_content.items():
         before = established.get(sha256)
@@ -35,23 +32,21 @@ def match(found: list[Video], known: list[Video], sources: Collection[Path]) -> 
             new.append(original)
         new += [_as_copy(row, original or established[sha256]) for row in rows if row is not original]
     failed = {video.path: video for video in found if video.status == "failed"}
-    matched, paths = {before.video_id for before, _ in moves}, {video.path for video in found}
+    matched = {before.video_id for before, _ in moves}
+    paths = {video.path for video in found}
     kept = []
     for video in known:
-        if video.track_key and video.video_id not in matched:
+        if not video.track_key:
+            if video.source not in sources and video.path not in paths and video.path.exists():
+                kept.append(video)
+        elif video.video_id not in matched:
             now = _not_found(video, failed.pop(video.path, None), video.path in paths, sources)
             # Taking away a file that failed a check mends the fault.
             kept += [] if video.doubt and video.source in sources and now.presence in GONE else [now]
-        elif (
-            not video.track_key
-            and video.source not in sources
-            and video.path not in paths
-            and video.path.exists()
-        ):
-            kept.append(video)
     videos = [*kept, *(now for _, now in moves)]
     videos += with_free_ids([*new, *failed.values()], {video.video_id for video in videos})
-    return Matched([_discreet(video) for video in videos], moves)
+    videos = [replace(v, reason=printable_reason(v.reason, v)) if v.reason else v for v in videos]
+    return Matched(videos, moves)
 
 
 def _claim(video: Video) -> tuple[str, ...]:
@@ -105,7 +100,3 @@ def with_free_ids(videos: list[Video], taken: set[str]) -> Iterator[Video]:
             video_id += key_of(video.subject, video.sha256)[:8]
         taken.add(video_id)
         yield video if video_id == video.video_id else replace(video, video_id=video_id)
-
-
-def _discreet(video: Video) -> Video:
-    return replace(video, reason=printable_reason(video.reason, video)) if video.reason else video

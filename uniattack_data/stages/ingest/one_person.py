@@ -1,17 +1,16 @@
 """Making sure that the videos under one name show one person."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from uniattack_data.core.grouping import lists_by_key
 from uniattack_data.core.records import Array, Video
 from uniattack_data.faces.strangers import linked
 from uniattack_data.stages.ingest.evidence import Evidence, Sighted
 from uniattack_data.stages.ingest.gallery import Gallery
-from uniattack_data.stages.ingest.steady_face import is_fleeting
 
 REMEDY = "Give two people two names, or give --trust if they are one."
 Group = list[Video]  # live videos of one name that match each other
@@ -29,10 +28,8 @@ class OnePerson:
 
     def checked(self, videos: list[Video]) -> Iterable[Video]:
         """The videos that passed, that now follow another face, or that are in doubt."""
-        gallery, live = self._gallery, defaultdict(list)
-        for video in videos:
-            if video.family == "live" and video in gallery:
-                live[video.subject].append(video)
+        gallery = self._gallery
+        live = lists_by_key((v.subject, v) for v in videos if v.family == "live" and v in gallery)
         groups = {name: self._groups(own) for name, own in live.items()}
         clear = (own[0] for own in groups.values() if len(self._best(own)) == 1)
         everyone = gallery.templates(video for group in clear for video in group)
@@ -103,7 +100,7 @@ class OnePerson:
             cosines = [self._cosine(video, np.array(person.embedding), faces) for person in others]
             if max(cosines, default=-1) >= self._gallery.match:
                 choices.append((video, others[int(np.argmax(cosines))]))
-        found = [video for video in self._evidence.following(choices).values() if not is_fleeting(video)]
+        found = self._evidence.following(choices).values()
         self._gallery.add(found)
         return {video.video_id: video for video in found if video in self._gallery}
 

@@ -4,10 +4,9 @@ from dataclasses import replace
 
 from uniattack_data.core.records import Video
 from uniattack_data.faces.survey import movement
-from uniattack_data.stages.ingest.evidence import Evidence, Sighted
+from uniattack_data.stages.ingest.evidence import Evidence, Sighted, is_fleeting
 
 THROUGHOUT = 0.9  # of the frames; a shorter track makes the others in the clip worth a look
-LEAST_SHARE, ENOUGH_FRAMES = 0.25, 25  # a track needs one or the other
 MOTIONLESS = 0.012  # filmed posters measured up to 0.006, and people from 0.013
 CLEAR_LEAD = 2  # surveyed frames
 
@@ -24,13 +23,8 @@ def with_steady_faces(videos: list[Video], evidence: Evidence) -> list[Video]:
     others = evidence.following(choices)
     unseen = {video.track_key for video in doubtful} - surveys.keys()
     return [
-        video if video.track_key in unseen else replace(_best(video, others), checks=("face",))
-        for video in videos
+        v if v.track_key in unseen else replace(others.get(v.track_key, v), checks=("face",)) for v in videos
     ]
-
-
-def is_fleeting(video: Video) -> bool:
-    return video.n_faces < min(LEAST_SHARE * video.n_frames, ENOUGH_FRAMES)
 
 
 def _is_doubtful(video: Video, evidence: Evidence) -> bool:
@@ -52,8 +46,3 @@ def _better_face(video: Video, people: list[Sighted]) -> Sighted | None:
     best = max(present, key=lambda person: len(person.landmarks))
     stays = followed in present and len(best.landmarks) < len(followed.landmarks) + CLEAR_LEAD
     return None if stays else best
-
-
-def _best(video: Video, others: dict[str, Video]) -> Video:
-    other = others.get(video.track_key)
-    return other if other and not is_fleeting(other) else video

@@ -1,11 +1,11 @@
 """Finding the live video that each imported fake was made from, and whether the face differs from it."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from uniattack_data.core.grouping import lists_by_key
 from uniattack_data.core.records import Video
 from uniattack_data.faces.strangers import cosine_blocks
 from uniattack_data.faces.twins import Difference
@@ -70,9 +70,7 @@ def _candidates(
     fakes, live = ([video for video in own if video.track_key in scenes] for own in (fakes, live))
     if not fakes or not live:
         return
-    places = defaultdict(list)
-    for place, video in enumerate(live):
-        places[video.subject].append(place)
+    places = lists_by_key((video.subject, place) for place, video in enumerate(live))
     probes, gallery = (np.stack([scenes[v.track_key] for v in own]) - 128 for own in (fakes, live))
     lengths = np.square(gallery).mean(axis=1)
     for start, products in cosine_blocks(probes, gallery):

@@ -1,6 +1,6 @@
 """Giving clips of unknown people a subject and a split, so that one face stays in one split."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
@@ -8,13 +8,13 @@ import numpy as np
 
 from uniattack_data.core.errors import BuildError
 from uniattack_data.core.files import key_of
+from uniattack_data.core.grouping import lists_by_key
 from uniattack_data.core.records import SPLITS, Split, Video
 from uniattack_data.faces.strangers import linked, nearest
 from uniattack_data.sources.listing import NOBODY, listed_in
-from uniattack_data.stages.ingest.dev_split import DEV_SHARE
 from uniattack_data.stages.ingest.gallery import Gallery
 from uniattack_data.stages.ingest.twin_search import Twin
-from uniattack_data.store.splits import FEWEST_A_SPLIT, assign_splits, with_live_face
+from uniattack_data.store.splits import assign_splits, dev_size, with_live_face
 
 PREFIX = "unknown-"
 FACELESS = f"{PREFIX}0"  # the subject of the unnamed clips that failed
@@ -81,10 +81,7 @@ def splits_of_groups(
 
     Clips with no face to go by and no listed split all go to train, so that no two of them are parted.
     """
-    clips = defaultdict(list)
-    for video in videos:
-        if video.subject not in splits:
-            clips[video.subject].append(video)
+    clips = lists_by_key((video.subject, video) for video in videos if video.subject not in splits)
     if not clips:
         return {}
     circles = _circles(videos, clips.keys(), splits, gallery)
@@ -98,7 +95,10 @@ def splits_of_groups(
             circle.split = "train"
     usable = with_live_face(videos)
     if {circle.split for circle in listed} == {"train", "test"}:
-        _carve_dev([circle for circle in listed if circle.split == "train"], usable, seed)
+        train = [circle for circle in listed if circle.split == "train"]
+        train.sort(key=lambda circle: (usable.isdisjoint(circle.names), key_of(seed, min(circle.names))))
+        for circle in train[: dev_size(len(train))]:
+            circle.split = "dev"
     result = dict(splits) | {name: c.split for c in circles if c.split for name in c.names}
     # Those who can be forged are placed first, so that the minimum of two counts only them.
     for people in (usable, {video.subject for video in videos}):
@@ -115,30 +115,19 @@ def _circles(
     circles = {name: _Circle([name], None) for name in sorted(new)}
     people = gallery.templates(v for v in videos if v.family == "live" or v.unnamed) if gallery else {}
     if gallery and (probes := [name for name in circles if name in people]):
-        names, limit = list(people), max(SMALLEST_CIRCLE_LIMIT, CIRCLE_SHARE * len(people))
+        names = list(people)
+        limit = max(SMALLEST_CIRCLE_LIMIT, CIRCLE_SHARE * len(people))
         found = nearest(np.stack([people[n] for n in probes]), np.stack([*people.values()]), LOOKALIKES + 1)
         links = [(c, name, names[at]) for name, own in zip(probes, found, strict=True) for c, at in own]
         for cosine, name, other in sorted((link for link in links if link[0] >= gallery.match), reverse=True):
             one, two = circles[name], circles.get(other) or _Circle([], splits[other])
             parted = one.split and two.split and one.split != two.split
-            if (
-                one is not two
-                and not parted
-                and (cosine >= gallery.sure or len(one.names + two.names) <= limit)
-            ):
+            has_room = len(one.names) + len(two.names) <= limit
+            if one is not two and not parted and (has_room or cosine >= gallery.sure):
                 one.names += two.names
                 one.split = one.split or two.split
                 circles |= dict.fromkeys(two.names, one)
     return list(dict.fromkeys(circles.values()))
-
-
-def _carve_dev(train: list[_Circle], usable: Collection[str], seed: int) -> None:
-    if len(train) >= 2 * FEWEST_A_SPLIT:
-        train = sorted(
-            train, key=lambda c: (all(n not in usable for n in c.names), key_of(seed, min(c.names)))
-        )
-        for circle in train[: max(FEWEST_A_SPLIT, round(DEV_SHARE * len(train)))]:
-            circle.split = "dev"
 
 
 def splits_by_face(videos: list[Video], splits: Mapping[str, Split], gallery: Gallery) -> dict[str, Split]:

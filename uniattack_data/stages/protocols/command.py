@@ -10,7 +10,7 @@ from uniattack_data.core.errors import BuildError, some_of
 from uniattack_data.core.files import key_of, relative
 from uniattack_data.core.options import takes
 from uniattack_data.core.records import DIGITAL, Sample, Split
-from uniattack_data.stages.protocols.cropping import CropSettings, make_crops
+from uniattack_data.stages.protocols.cropping import CropSettings, make_crops, union
 from uniattack_data.stages.protocols.definition import EACH, Protocol, read_protocols
 from uniattack_data.stages.protocols.filling import fill, summary
 from uniattack_data.stages.protocols.options import ProtocolsOptions
@@ -51,7 +51,8 @@ def protocols(options: ProtocolsOptions) -> Protocols:
         "paper" if "paper" in named else "strict" if "strict" in named or not options.protocols else "custom"
     )
     crop = CropSettings(size=options.crop_size, margin=options.crop_margin)
-    store, manifests = Dataset(options.dataset), Manifests(options.out)
+    manifests = Manifests(options.out)
+    store = Dataset(options.dataset)
     store.settings()
     with store.writing() if store.writable else store.locked():
         corpus = current_corpus(store) if store.writable else Corpus(store)
@@ -105,8 +106,8 @@ def _write(
 ) -> None:
     filled = {name: fill(name, protocol, pool) for name, protocol in defined.items()}
     written = {name: one.splits for name, one in filled.items() if not one.missing}
-    drawn = [table for splits in written.values() for table in splits.values()]
-    used = [pool.samples[sample_id] for sample_id in sorted(set[str]().union(*drawn))]
+    drawn = union(table for splits in written.values() for table in splits.values())
+    used = [pool.samples[sample_id] for sample_id in drawn]
     refuse_mixed_encodings(used, pool.corpus)
     refuse_mixed_settings(used, notes)
     if replaced := manifests.claim(
@@ -114,15 +115,11 @@ def _write(
     ):
         notes.append(f"Removed, as not asked for this time: {some_of(replaced)}.")
     _register(pool.corpus, manifests, notes)
-    controls = {
-        name: {s: frames for s, frames in splits["test"].items() if pool.samples[s].family == "live"}
-        for name, splits in written.items()
-    }
     lines = make_crops(pool.corpus, used, drawn, manifests, crop, workers)
     for name, splits in written.items():
         for split, table in splits.items():
             manifests.write_lines(name, split, lines.rows(table))
-        manifests.write_lines(name, "controls", lines.controls(controls[name]))
+        manifests.write_lines(name, "controls", lines.controls(splits["test"]))
     manifests.write_subjects(pool.corpus.subjects.values())
     entries = {name: summary(defined[name], filled[name], pool) for name in defined}
     remarks = [note for name in written for note in filled[name].notes]

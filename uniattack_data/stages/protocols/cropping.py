@@ -1,9 +1,9 @@
 """Cutting the verified key frames of samples into the crops that manifests name."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from uniattack_data.core.errors import BuildError
 from uniattack_data.core.files import key_of
 from uniattack_data.core.progress import progress
-from uniattack_data.core.records import USABLE, Array, FrameResult, Image, Sample, Track, Video
+from uniattack_data.core.records import ATTACKED, Array, FrameResult, Image, Sample, Track, Video
 from uniattack_data.core.tables import from_cells, read_rows
 from uniattack_data.faces.align import NATIVE_CROP
 from uniattack_data.faces.controls import Alignment, alignment_of, control_frame
@@ -45,7 +45,7 @@ class KeyFrame(NamedTuple):
     unfooled: bool = False
 
 
-Frames = Mapping[str, Iterable[KeyFrame]]  # by sample
+Drawn = dict[str, list[KeyFrame]]  # by sample
 
 
 @dataclass
@@ -55,11 +55,11 @@ class Lines:
     of_rows: dict[tuple[str, int], str] = field(default_factory=dict)
     of_controls: dict[tuple[str, int], list[str]] = field(default_factory=dict)  # by the live sample
 
-    def rows(self, table: Frames) -> Iterator[str]:
+    def rows(self, table: Drawn) -> Iterator[str]:
         return (self.of_rows[name, key.frame] for name, keys in table.items() for key in keys)
 
-    def controls(self, table: Frames) -> Iterator[str]:
-        """The control of each edit of these live frames."""
+    def controls(self, table: Drawn) -> Iterator[str]:
+        """The control of each edit of the table's live frames."""
         for name, keys in table.items():
             for key in keys:
                 yield from self.of_controls.get((name, key.frame), ())
@@ -67,55 +67,58 @@ class Lines:
 
 @dataclass(frozen=True)
 class _SampleCut:
-    dataset: Dataset
     sample: Sample
     live: Sample | None  # what an edit's controls are made from
     track_key: str
-    crop: CropSettings
     folder: Path
     files: dict[KeyFrame, dict[str, str]]  # the name of each kind of picture
 
 
-def verified_key_frames(sample: Sample) -> list[FrameResult]:
-    return [result for _, result in _attacked(sample) if result.verdict in USABLE]
-
-
 def key_frames_of(sample: Sample) -> list[KeyFrame]:
     """The verified key frames, and the perturbed ones that did not fool their victim."""
-    return [
-        KeyFrame(r.frame, place, r.pts, r.box, r.landmarks, r.alignment, r.verdict == "not_fooled")
-        for place, r in _attacked(sample)
-        if r.box and (r.verdict in USABLE or r.linf)
-    ]
-
-
-def _attacked(sample: Sample) -> Iterator[tuple[int, FrameResult]]:
     if sample.verdicts is None or not sample.verdicts.exists():
         raise BuildError(f"Files of sample {sample.sample_id} are missing: run `uad-build forge` again.")
+    frames = []
     for place, row in enumerate(read_rows(sample.verdicts)):
-        if row.get("key") == "1" and row.get("verdict") in (*USABLE, "not_fooled"):
-            yield place, from_cells(FrameResult, row, sample.verdicts, sample.verdicts)
+        if row.get("key") == "1" and row.get("verdict") in ATTACKED:
+            r = from_cells(FrameResult, row, sample.verdicts, sample.verdicts)
+            unfooled = r.verdict == "not_fooled"
+            if r.box and (r.linf or not unfooled):
+                frames.append(KeyFrame(r.frame, place, r.pts, r.box, r.landmarks, r.alignment, unfooled))
+    return frames
+
+
+def union(tables: Iterable[Drawn]) -> Drawn:
+    """Every frame that any of the tables holds, in order."""
+    frames: dict[str, set[KeyFrame]] = defaultdict(set)
+    for table in tables:
+        for name, keys in table.items():
+            frames[name].update(keys)
+    return {name: sorted(frames[name]) for name in sorted(frames)}
 
 
 def make_crops(
     corpus: Corpus,
     samples: list[Sample],
-    tables: Sequence[Frames],
+    wanted: Drawn,
     manifests: Manifests,
     crop: CropSettings,
     workers: int | None,
 ) -> Lines:
-    """Cut what the tables name and is not there yet, and delete every other crop."""
-    wanted = _union(tables)
+    """Cut what is wanted and is not there yet, and delete every other crop."""
     lives = {sample.video_id: sample for sample in samples if sample.family == "live"}
-    on_disk, lines, pending, names = manifests.crop_names(), Lines(), [], {}
+    on_disk = manifests.crop_names()
+    lines, pending, names = Lines(), [], {}
     track = lru_cache(1)(corpus.dataset.track)
     for sample in samples:
-        name, video, files = sample.sample_id, corpus.videos[sample.video_id], {}
-        folder, digest = manifests.crops / name, key_of(sample.key, crop.model_dump())[:10]
+        name = sample.sample_id
+        video = corpus.videos[sample.video_id]
+        folder = manifests.crops / name
+        digest = key_of(sample.key, crop.model_dump())[:10]
         live = lives.get(sample.video_id) if sample.family == "deepfake" and sample.mask else None
         controlled = {key.frame for key in wanted[live.sample_id]} if live else set()
-        for key in sorted(wanted[name]):
+        files = {}
+        for key in wanted[name]:
             kinds = [CROP, MASK] if sample.mask else [CROP]
             if sample.family == "live" and corpus.settings.faces.mesh:
                 kinds.append(DEPTH)
@@ -132,31 +135,22 @@ def make_crops(
                 lines.of_controls.setdefault((live.sample_id, key.frame), []).append(manifests.line(control))
         names[name] = {file for kinds_of_file in files.values() for file in kinds_of_file.values()}
         if not names[name].issubset(on_disk.get(name, ())):
-            pending.append(_SampleCut(corpus.dataset, sample, live, video.track_key, crop, folder, files))
+            pending.append(_SampleCut(sample, live, video.track_key, folder, files))
     manifests.keep_only_crops(names, on_disk)
     jobs = [list(cuts) for _, cuts in groupby(pending, lambda cut: cut.sample.video_id)]
     with progress("Cropping", len(pending)) as advance:
-        for cuts, _ in run_jobs(_cut_all, jobs, workers, _crashed):
+        for cuts, _ in run_jobs(partial(_cut_video, corpus.dataset, crop), jobs, workers, _crashed):
             advance(len(cuts))
     return lines
 
 
-def _union(tables: Sequence[Frames]) -> dict[str, set[KeyFrame]]:
-    union: dict[str, set[KeyFrame]] = defaultdict(set)
-    for table in tables:
-        for name, keys in table.items():
-            union[name].update(keys)
-    return union
-
-
 def _tracked(key: KeyFrame, track: Track, sample: Sample) -> Array:
     """The landmarks of a frame whose verdict holds only a box. A simulated capture has moved the face."""
-    points, was, box = track.landmarks[key.frame], track.boxes[key.frame], np.array(key.box)
-    return (
-        (points - was[:2]) / (was[2:] - was[:2]) * (box[2:] - box[:2]) + box[:2]
-        if sample.simulated
-        else points
-    )
+    points = track.landmarks[key.frame]
+    if not sample.simulated:
+        return points
+    was, box = track.boxes[key.frame], np.array(key.box)
+    return (points - was[:2]) / (was[2:] - was[:2]) * (box[2:] - box[:2]) + box[:2]
 
 
 def _in_crop(points: Array, key: KeyFrame, video: Video, crop: CropSettings) -> tuple[float, ...]:
@@ -190,16 +184,15 @@ def _row(
     )
 
 
-def _cut_all(cuts: list[_SampleCut]) -> None:
+def _cut_video(dataset: Dataset, crop: CropSettings, cuts: list[_SampleCut]) -> None:
+    track = cache(partial(dataset.track, cuts[0].track_key))  # most crops need none
     for cut in cuts:
-        _cut(cut)
+        _cut(cut, crop, track)
 
 
-def _cut(cut: _SampleCut) -> None:
-    path, mask = cut.sample.path, cut.sample.mask
-    if path is None or not path.exists() or (mask and not mask.exists()):
-        raise BuildError(f"Sample {cut.sample.sample_id} is missing: run `uad-build forge` again.")
-    live_frames, track = _live_frames(cut), None
+def _cut(cut: _SampleCut, crop: CropSettings, track: Callable[[], Track]) -> None:
+    path, mask = _clip_of(cut.sample), cut.sample.mask
+    live_frames = _live_frames(cut)
     masks = read_frames(mask, {key.place for key in cut.files}) if mask else None
     for (key, files), image in zip(cut.files.items(), read_at(path, [k.pts for k in cut.files]), strict=True):
         pictures = {CROP: image}
@@ -208,27 +201,28 @@ def _cut(cut: _SampleCut) -> None:
                 raise BuildError(f"{mask} is cut off: delete it and run `uad-build forge` again.")
             pictures[MASK] = np.ascontiguousarray(frame.image[..., 0])
         if CONTROL in files:
-            alignment = key.alignment or _usual_alignment(cut.dataset.track(cut.track_key), key.frame)
+            alignment = key.alignment or _usual_alignment(track(), key.frame)
             pictures[CONTROL] = control_frame(next(live_frames), pictures[MASK], alignment)
+        box = np.array(key.box)
         for kind, picture in pictures.items():
-            square = detector_crop(picture, np.array(key.box), cut.crop.size, cut.crop.margin)
-            write_png(cut.folder / files[kind], square)
+            write_png(cut.folder / files[kind], detector_crop(picture, box, crop.size, crop.margin))
         if DEPTH in files:
-            track = track or cut.dataset.track(cut.track_key)
-            extent, box = np.array(image.shape[1::-1]), np.array(key.box)
-            depth = depth_crop(track, key.frame, extent, box, cut.crop.size, cut.crop.margin)
+            depth = depth_crop(track(), key.frame, np.array(image.shape[1::-1]), box, crop.size, crop.margin)
             write_png(cut.folder / files[DEPTH], depth)
+
+
+def _clip_of(sample: Sample) -> Path:
+    if sample.path is None or not sample.path.exists() or (sample.mask and not sample.mask.exists()):
+        raise BuildError(f"Sample {sample.sample_id} is missing: run `uad-build forge` again.")
+    return sample.path
 
 
 def _live_frames(cut: _SampleCut) -> Iterator[Image]:
     """The live frame of each control, in order."""
     assert cut.live is not None
-    if cut.live.path is None or not cut.live.path.exists():
-        raise BuildError(f"Sample {cut.live.sample_id} is missing: run `uad-build forge` again.")
+    path = _clip_of(cut.live)
     pts = {key.frame: key.pts for key in key_frames_of(cut.live)}
-    yield from read_at(
-        cut.live.path, [pts[key.frame] for key, files in cut.files.items() if CONTROL in files]
-    )
+    yield from read_at(path, [pts[key.frame] for key, files in cut.files.items() if CONTROL in files])
 
 
 def _usual_alignment(track: Track, frame: int) -> Alignment:

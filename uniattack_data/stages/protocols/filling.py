@@ -1,13 +1,15 @@
 """Filling one protocol's splits, and keeping its people apart."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 from uniattack_data.core.errors import BuildError, some_of
 from uniattack_data.core.records import LIVE, Split
+from uniattack_data.stages.protocols.cropping import Drawn, union
 from uniattack_data.stages.protocols.definition import Protocol
-from uniattack_data.stages.protocols.pool import Drawn, Pool
+from uniattack_data.stages.protocols.pool import Pool
 
 
 @dataclass
@@ -19,11 +21,11 @@ class Filled:
 
 def fill(name: str, protocol: Protocol, pool: Pool) -> Filled:
     draws = {split: [pool.draw(draw, split) for draw in listed] for split, listed in protocol.draws.items()}
-    filled = Filled({split: _union(drawn) for split, drawn in draws.items()})
+    filled = Filled({split: union(drawn) for split, drawn in draws.items()})
     if "shared_subjects" not in protocol.expected:
         _keep_apart(name, filled, pool)
     elif "duplicate_pictures" not in protocol.expected:
-        _refuse_shared_samples(name, filled)
+        _homes(name, filled, "sample {}".format, "add duplicate_pictures to `expected`")
     lacking: dict[str, list[Split]] = defaultdict(list)
     for split, table in filled.splits.items():
         methods = {pool.samples[sample_id].method for sample_id in table}
@@ -56,26 +58,9 @@ def summary(protocol: Protocol, filled: Filled, pool: Pool) -> dict[str, Any]:
     return entry
 
 
-def _union(draws: list[Drawn]) -> Drawn:
-    union: Drawn = {}
-    for drawn in draws:
-        union |= {
-            name: sorted({*union[name], *frames}) if name in union else frames
-            for name, frames in drawn.items()
-        }
-    return dict(sorted(union.items()))
-
-
 def _keep_apart(name: str, filled: Filled, pool: Pool) -> None:
     """Refuse a subject in two splits, and drop the fakes whose donor belongs to another."""
-    homes: dict[str, Split] = {}
-    for split, table in filled.splits.items():
-        for subject in (pool.samples[sample_id].subject for sample_id in table):
-            if homes.setdefault(subject, split) != split:
-                raise BuildError(
-                    f"Protocol {name} puts {subject} in both {homes[subject]} and {split}: "
-                    "if that is meant, give it `expected: shared_subjects`."
-                )
+    homes = _homes(name, filled, lambda one: pool.samples[one].subject, "give it `expected: shared_subjects`")
     crossing: Counter[str] = Counter()
     for split, table in filled.splits.items():
         for sample in [pool.samples[sample_id] for sample_id in table]:
@@ -89,12 +74,13 @@ def _keep_apart(name: str, filled: Filled, pool: Pool) -> None:
         )
 
 
-def _refuse_shared_samples(name: str, filled: Filled) -> None:
+def _homes(name: str, filled: Filled, member_of: Callable[[str], str], remedy: str) -> dict[str, Split]:
+    """The one split of each member, which `member_of` gives for a sample's id. Two splits are refused."""
     homes: dict[str, Split] = {}
     for split, table in filled.splits.items():
-        for sample_id in table:
-            if homes.setdefault(sample_id, split) != split:
+        for member in map(member_of, table):
+            if (home := homes.setdefault(member, split)) != split:
                 raise BuildError(
-                    f"Protocol {name} puts sample {sample_id} in both {homes[sample_id]} and {split}: "
-                    "if that is meant, add duplicate_pictures to `expected`."
+                    f"Protocol {name} puts {member} in both {home} and {split}: if that is meant, {remedy}."
                 )
+    return homes

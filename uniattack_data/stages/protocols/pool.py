@@ -5,17 +5,16 @@ from collections import Counter, defaultdict
 from uniattack_data import methods as registry
 from uniattack_data.core.errors import BuildError, some_of
 from uniattack_data.core.files import key_of
+from uniattack_data.core.grouping import lists_by_key
 from uniattack_data.core.records import COPIED, FAMILIES, SPLITS, Sample, Split
 from uniattack_data.core.taxonomy import CATEGORIES
 from uniattack_data.sources.layouts import is_never_live
-from uniattack_data.stages.protocols.cropping import KeyFrame, key_frames_of
+from uniattack_data.stages.protocols.cropping import Drawn, KeyFrame, key_frames_of
 from uniattack_data.stages.protocols.definition import ANY, EACH, Conditions, Draw, Protocol
-from uniattack_data.stages.protocols.usable import category_word, method_words
+from uniattack_data.stages.protocols.usable import category_word, method_words, words_for
 from uniattack_data.store.corpus import Corpus
 
 MOST_VALUES = 100  # of one for_each
-
-Drawn = dict[str, list[KeyFrame]]  # by sample
 
 
 class Pool:
@@ -33,9 +32,7 @@ class Pool:
             self.for_everyone -= {sample.method for sample in usable if sample.simulated}
         self._frames: Drawn = {}
         self._live = {s.video_id: s for s in self.samples.values() if s.family == "live"}
-        self._by_method: dict[tuple[str, ...], list[Sample]] = defaultdict(list)
-        for sample in self.samples.values():
-            self._by_method[sample.method.lower(), sample.family, category_word(sample)].append(sample)
+        self._by_method = lists_by_key((words_for(sample), sample) for sample in self.samples.values())
         self._values: dict[str, set[str]] = defaultdict(set)
         facts = {fact for subject in corpus.subjects.values() for fact in subject.attributes.items()}
         for name, value in facts | {t.partition("=")[::2] for v in corpus.videos.values() for t in v.tags}:
@@ -56,11 +53,9 @@ class Pool:
         return expanded
 
     def draw(self, draw: Draw, split: Split) -> Drawn:
-        wanted, unwanted, people = (
-            method_words(draw.methods),
-            method_words(draw.except_),
-            draw.people or [split],
-        )
+        wanted = method_words(draw.methods)
+        unwanted = method_words(draw.except_)
+        people = draw.people or [split]
         samples = [
             sample
             for names, group in self._by_method.items()
@@ -107,7 +102,8 @@ class Pool:
     def _in_order(self, samples: list[Sample]) -> list[str]:
         """People with every method come first, then by split, with like people spread evenly."""
         methods = Counter(subject for subject, _ in {(sample.subject, sample.method) for sample in samples})
-        most, seed = max(methods.values(), default=0), self.corpus.settings.seed
+        most = max(methods.values(), default=0)
+        seed = self.corpus.settings.seed
         alike = defaultdict(list)
         for name in sorted(methods, key=lambda name: (methods[name] < most, key_of(seed, "part", name))):
             subject = self.corpus.subjects[name]
@@ -137,14 +133,8 @@ class Pool:
 
     def _check_words(self, name: str, protocol: Protocol) -> None:
         """A mistyped word after `except` or `where_not` would leave in what it was meant to keep out."""
-        methods = {
-            *FAMILIES,
-            *COPIED,
-            *CATEGORIES,
-            *registry.PAPER,
-            *registry.method_names(),
-            *map(str.lower, self.attacks),
-        }
+        built_in = {*FAMILIES, *COPIED, *CATEGORIES, *registry.PAPER, *registry.method_names()}
+        methods = built_in | set(map(str.lower, self.attacks))
         placeholder = {EACH} if protocol.for_each else set()
         values = self._values | {"subject": {subject.casefold() for subject in self.corpus.subjects}}
         for draw in (draw for draws in protocol.draws.values() for draw in draws):

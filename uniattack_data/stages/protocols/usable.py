@@ -22,6 +22,11 @@ def category_word(sample: Sample) -> str:
     return sample.category if sample.family in DIGITAL else ""
 
 
+def words_for(sample: Sample) -> tuple[str, ...]:
+    """Every word that asks for it."""
+    return sample.method.lower(), sample.family, category_word(sample)
+
+
 def chosen_variants(
     corpus: Corpus, samples: list[Sample], options: ProtocolsSettings, notes: list[str]
 ) -> tuple[list[Sample], Encoding | None]:
@@ -31,9 +36,7 @@ def chosen_variants(
     for sample in samples:
         if sample.status == "ok" and not corpus.is_still(sample):
             methods[sample.encoding].add(sample.method)
-    wanted = {
-        s.method for s in samples if not words or words & {s.method.lower(), s.family, category_word(s)}
-    }
+    wanted = {sample.method for sample in samples if not words or words.intersection(words_for(sample))}
     fitting = [e for e in methods if options.codec in (None, e.codec) and options.crf in (None, e.crf)]
     if methods and not fitting:
         raise BuildError(
@@ -45,15 +48,14 @@ def chosen_variants(
         others = " or ".join(other.flags for other in methods if other != encoding)
         lacking = f" Left out, as not forged so: {some_of(elsewhere & wanted)}." if elsewhere & wanted else ""
         notes.append(f"These are the samples of {encoding.flags}; give {others} for the others.{lacking}")
-    kept, donors = [], Counter[tuple[str, str]]()
+    kept = []
+    donors = Counter[tuple[str, str]]()
+    most_donors = options.donors or len(samples)
     for sample in sorted(samples, key=lambda sample: sample.extra_donor):
-        if sample.method not in elsewhere and (
-            corpus.is_still(sample) or encoding in (None, sample.encoding)
-        ):
+        in_encoding = corpus.is_still(sample) or encoding in (None, sample.encoding)
+        if in_encoding and sample.method not in elsewhere:
             donors[sample.video_id, sample.method] += 1
-            if not sample.extra_donor or donors[sample.video_id, sample.method] <= (
-                options.donors or len(samples)
-            ):
+            if not sample.extra_donor or donors[sample.video_id, sample.method] <= most_donors:
                 kept.append(sample)
     return kept, encoding
 
@@ -64,18 +66,12 @@ def usable_samples(
     """The rows of live and of the attacks to use, failed ones included."""
     if not samples:
         raise BuildError("The dataset has no samples: run `uad-build forge` first.")
-    attacks = {sample.method: sample.family for sample in samples if sample.family != "live"}
-    if asked:
-        names = method_words(asked)
-        categories = {sample.method: category_word(sample) for sample in samples}
-        if unknown := names - {LIVE, *map(str.lower, attacks), *attacks.values(), *categories.values()}:
-            raise BuildError(f"The dataset has no samples of {some_of(unknown)}.")
-        attacks = {
-            name: family
-            for name, family in attacks.items()
-            if names & {name.lower(), family, categories[name]}
-        }
-    if unchecked := {s.method for s in samples if not s.checked} & attacks.keys():
+    names = method_words(asked)
+    words = {sample.method: words_for(sample) for sample in samples}
+    if unknown := names.difference([LIVE], *words.values()):
+        raise BuildError(f"The dataset has no samples of {some_of(unknown)}.")
+    attacks = {method for method, own in words.items() if not names or names.intersection(own)} - {LIVE}
+    if unchecked := {s.method for s in samples if not s.checked} & attacks:
         notes.append(f"Left out, as forged with --unchecked: {some_of(unchecked)}.")
     methods = {LIVE, *attacks} - unchecked
     usable = sorted((s for s in samples if s.method in methods and s.checked), key=lambda s: s.sample_id)

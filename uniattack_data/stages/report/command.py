@@ -21,6 +21,7 @@ from uniattack_data.store.dataset import Dataset
 from uniattack_data.store.manifests import Manifests
 from uniattack_data.store.ownership import manifests_of, manifests_written_from
 from uniattack_data.store.publication import corpus_of, people_gone
+from uniattack_data.store.splits import people_by_split
 from uniattack_data.templates import render
 
 SIGNATURE = b'<meta name="generator" content="uniattack_data'
@@ -68,7 +69,7 @@ def report(options: ReportOptions, *, audited: Audit | None = None) -> Report:
             caption=options.caption,
             release=version("uniattack-data"),
             settings=corpus.settings,
-            people=figures.people_by_split(corpus),
+            people=people_by_split(corpus.subjects),
             videos=len(corpus.videos),
             columns=[(column.method, origin_label(column)) for column in columns],
             sheet=list(zip(rows, tiles_of(rows), strict=True)),

@@ -13,7 +13,7 @@ from uniattack_data.core.records import FAMILIES, LIVE, Image, Sample
 from uniattack_data.faces.crops import detector_crop
 from uniattack_data.media.decode import read_at
 from uniattack_data.media.images import write_png
-from uniattack_data.stages.protocols.cropping import KeyFrame, key_frames_of, verified_key_frames
+from uniattack_data.stages.protocols.cropping import KeyFrame, key_frames_of
 from uniattack_data.store.corpus import Corpus
 from uniattack_data.store.dataset import Dataset
 
@@ -85,7 +85,7 @@ def face_of(sample: Sample) -> Image:
 def change_of(sample: Sample, live: Sample, gain: float) -> Image | None:
     """How far each pixel of `face_of` lies from the live frame's, times `gain`. None without that frame."""
     key, image = _shown_frame(sample)
-    twin = next((other for other in verified_key_frames(live) if other.frame == key.frame), None)
+    twin = next((other for other in key_frames_of(live) if other.frame == key.frame), None)
     if twin is None or live.path is None or live.video_id != sample.video_id:
         return None
     (clean,) = read_at(live.path, [twin.pts])

@@ -5,7 +5,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from statistics import fmean
 
-from uniattack_data.core.records import COPIED, LIVE, SPLITS, Sample, Split
+from uniattack_data.core.grouping import lists_by_key
+from uniattack_data.core.records import COPIED, LIVE, Sample, Split
 from uniattack_data.stages.report.contact_sheet import column_order, origin_label
 from uniattack_data.store.corpus import Corpus
 from uniattack_data.store.publication import discreet
@@ -44,15 +45,14 @@ class Failure:
 
 
 def method_figures(corpus: Corpus, samples: list[Sample]) -> list[MethodFigures]:
-    by_method: dict[tuple[str, bool], list[Sample]] = defaultdict(list)
-    for sample in sorted(samples, key=column_order):
-        by_method[sample.method, sample.imported].append(sample)
+    by_method = lists_by_key(((s.method, s.imported), s) for s in sorted(samples, key=column_order))
     return [_figures(corpus, own) for own in by_method.values()]
 
 
 def _figures(corpus: Corpus, samples: list[Sample]) -> MethodFigures:
     ok = [sample for sample in samples if sample.status == "ok"]
-    first, faces = (ok or samples)[0], sum(s.n_faces for s in samples if s.checked)
+    first = (ok or samples)[0]
+    faces = sum(s.n_faces for s in samples if s.checked)
     doubts = sorted({f"{check} not checked" for sample in ok for check in sample.not_checked})
     values = {name: [v for s in ok if (v := getattr(s, name)) is not None] for name in (*MEANS, "linf")}
     return MethodFigures(
@@ -87,18 +87,10 @@ def failures_by_attribute(corpus: Corpus, samples: list[Sample]) -> list[GroupFi
     ]
 
 
-def people_by_split(corpus: Corpus) -> dict[Split, int]:
-    sizes = Counter(subject.split for subject in corpus.subjects.values())
-    return {split: sizes[split] for split in SPLITS}
-
-
 def lacking(samples: list[Sample]) -> dict[str, list[str]]:
     """For each person with a hole, the methods of which they have only failed samples."""
     having = {(s.subject, s.method) for s in samples if s.status == "ok"}
-    holes = defaultdict(list)
-    for subject, method in sorted({(s.subject, s.method) for s in samples} - having):
-        holes[subject].append(method)
-    return holes
+    return lists_by_key(sorted({(s.subject, s.method) for s in samples} - having))
 
 
 def list_failures(corpus: Corpus, samples: list[Sample], gone: set[str]) -> list[Failure]:

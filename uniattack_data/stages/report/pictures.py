@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import cv2
 
 from uniattack_data.core.errors import BuildError
-from uniattack_data.core.progress import progress
+from uniattack_data.core.progress import with_progress
 from uniattack_data.core.records import Image, Sample
 from uniattack_data.stages.report.contact_sheet import ContactRow, change_of, face_of
 
@@ -26,15 +26,13 @@ def embedded(data: bytes, kind: str) -> str:
 
 def tiles_of(rows: list[ContactRow]) -> list[list[Tile]]:
     """Each row's samples, and last its donor."""
-    tiles = []
-    with progress("Drawing the contact sheet", len(rows)) as advance:
-        for row in rows:
-            tiles.append([_tile(sample, row.live) for sample in (*row.samples, row.donor)])
-            advance(1)
-    return tiles
+    return [
+        [_embedded_tile(sample, row.live) for sample in (*row.samples, row.donor)]
+        for row in with_progress("Drawing the contact sheet", rows)
+    ]
 
 
-def _tile(sample: Sample | None, live: Sample | None) -> Tile:
+def _embedded_tile(sample: Sample | None, live: Sample | None) -> Tile:
     tile = Tile()
     if sample:
         with suppress(BuildError):  # the audit names the file
@@ -46,10 +44,6 @@ def _tile(sample: Sample | None, live: Sample | None) -> Tile:
 
 
 def _jpeg(image: Image) -> str:
-    options = [
-        cv2.IMWRITE_JPEG_QUALITY,
-        92,
-        cv2.IMWRITE_JPEG_SAMPLING_FACTOR,
-        cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444,
-    ]
-    return embedded(cv2.imencode(".jpg", image[..., ::-1], options)[1].tobytes(), "jpeg")
+    quality = [cv2.IMWRITE_JPEG_QUALITY, 92]
+    full_colour = [cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
+    return embedded(cv2.imencode(".jpg", image[..., ::-1], quality + full_colour)[1].tobytes(), "jpeg")

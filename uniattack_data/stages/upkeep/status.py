@@ -1,6 +1,5 @@
 """Where a dataset stands."""
 
-from collections import Counter
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from uniattack_data import methods as registry
 from uniattack_data.core.errors import BuildError
 from uniattack_data.core.options import takes
-from uniattack_data.core.records import SPLITS, Sample, Split, Video
+from uniattack_data.core.records import Sample, Split, Video
 from uniattack_data.stages.forge.variants import PIPELINE_VERSION
 from uniattack_data.stages.upkeep.options import StatusOptions
 from uniattack_data.store.corpus import Corpus
@@ -16,6 +15,7 @@ from uniattack_data.store.dataset import Dataset
 from uniattack_data.store.ownership import manifests_written_from
 from uniattack_data.store.presence import looked_for
 from uniattack_data.store.publication import is_current
+from uniattack_data.store.splits import people_by_split
 
 
 @dataclass(frozen=True)
@@ -37,10 +37,9 @@ def status(options: StatusOptions) -> Status:
     corpus = Corpus(Dataset(options.dataset))
     store = corpus.dataset
     samples, superseded = corpus.sorted_out(store.stored_samples())
-    sizes = Counter(subject.split for subject in corpus.subjects.values())
     return Status(
         faces=corpus.settings.faces.name,
-        subjects={split: sizes[split] for split in SPLITS},
+        subjects=people_by_split(corpus.subjects),
         videos=list(map(looked_for, corpus.videos.values())),
         samples=samples,
         manifests={folder.root: is_current(folder, samples) for folder in manifests_written_from(store)},

@@ -12,7 +12,7 @@ from uniattack_data import methods as registry
 from uniattack_data.core.errors import BuildError
 from uniattack_data.core.files import PARTIAL_PREFIX, sha256_of
 from uniattack_data.core.options import takes
-from uniattack_data.core.progress import progress
+from uniattack_data.core.progress import with_progress
 from uniattack_data.faces.mesh_pack import MeshWeights
 from uniattack_data.methods.base import Generator
 from uniattack_data.stages.weights.options import DownloadOptions, ImportOptions, WeightsOptions
@@ -216,18 +216,16 @@ def _errors(known: list[WeightInfo], files: dict[WeightInfo, Path]) -> dict[Weig
     loaded: set[frozenset[Path]] = set()
     errors: dict[Path, BuildError] = {}
     check_once = cache(check_whole)
-    with progress("Loading weights", len(files)) as advance:
-        for info, path in files.items():
-            method = info.generator
-            assert method is not None
-            paths = partners[info.method] | {info.file.role: path}
-            complete = all(file.optional or file.role in paths for file in method.files)
-            try:
-                check_once(path)
-                if complete and (group := frozenset(paths.values())) not in loaded:
-                    loaded.add(group)
-                    method.load(paths, "cpu")
-            except BuildError as error:
-                errors.setdefault(error.path if isinstance(error, WeightsError) else path, error)
-            advance(1)
+    for info, path in with_progress("Loading weights", files.items()):
+        method = info.generator
+        assert method is not None
+        paths = partners[info.method] | {info.file.role: path}
+        complete = all(file.optional or file.role in paths for file in method.files)
+        try:
+            check_once(path)
+            if complete and (group := frozenset(paths.values())) not in loaded:
+                loaded.add(group)
+                method.load(paths, "cpu")
+        except BuildError as error:
+            errors.setdefault(error.path if isinstance(error, WeightsError) else path, error)
     return {info: errors[path] for info, path in files.items() if path in errors}
