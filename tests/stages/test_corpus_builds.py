@@ -132,20 +132,20 @@ def test_replaced_samples_make_manifests_stale_and_a_mixture_is_refused(joined, 
         return forge_video(job)
 
     joined.protocols()
-    assert is_stale(joined.manifests) is False
+    assert is_stale(Manifests(joined.manifests)) is False
     before, settings = files(joined.manifests), {"self-blend": {"zoom": 0.1}}
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr("uniattack_data.stages.forge.groups.forge_video", interrupted)
         joined.forge("self-blend", settings=settings, replace=True)
-    assert is_stale(joined.manifests) is True
+    assert is_stale(Manifests(joined.manifests)) is True
     with pytest.raises(uad.BuildError, match="self-blend were made with different settings"):
         joined.protocols()
     assert files(joined.manifests) == before
     joined.forge("self-blend", settings=settings, replace=True)
     joined.protocols()
-    assert is_stale(joined.manifests) is False
+    assert is_stale(Manifests(joined.manifests)) is False
     joined.store.root.rename(joined.root / "away")
-    assert is_stale(joined.manifests) is None
+    assert is_stale(Manifests(joined.manifests)) is None
 
 
 def test_removing_a_person_lists_first_and_leaves_nothing(drawn, tmp_path):

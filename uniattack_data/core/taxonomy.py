@@ -1,6 +1,6 @@
 """The categories of attack in UniAttackData+ (https://arxiv.org/abs/2505.13327), a level below families."""
 
-from typing import Literal, get_args
+from typing import Literal
 
 EditCategory = Literal[
     "attribute-edit",
@@ -10,7 +10,6 @@ EditCategory = Literal[
     "style-generation",
     "prompt-generation",
 ]
-EDIT_CATEGORIES: tuple[str, ...] = get_args(EditCategory)
 # By the codes of its ICCV 2025 release: each category's family and name.
 CODES = {
     "1_0_0": ("physical", "print"),

@@ -114,9 +114,8 @@ def _paint_body(canvas: Canvas, person: Person, light: Light) -> Array:
     lit -= 0.2 * canvas.blob(-25 * light.x, collar_y + 14, 34, 16)
     if rng.random() < 0.25:
         lit *= 1 - 0.3 * ramp(np.sin(0.7 * (y - 0.002 * canvas.x * canvas.x) + 0.4 * folds), 0, 0.6)
-    lit = lerp(
-        lit, 0.7 - 0.2 * arm**2, ramp(y, 115, 138)
-    )  # tall frames repeat the last row, so keep it plain
+    # Tall frames repeat the last row, so keep it plain.
+    lit = lerp(lit, 0.7 - 0.2 * arm**2, ramp(y, 115, 138))
     picture = lerp(skin * (1 - 0.3 * bell(below, 2)), rgb(person.clothes) * lit, cloth_cover)
     alpha = np.maximum(skin_cover, cloth_cover)
 

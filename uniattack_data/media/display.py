@@ -54,9 +54,8 @@ class Display:
             if alpha.min() < 255:
                 image, conversions = composited(image, alpha), (*conversions, "composited")
         image = fitted(image, *self._size)
-        return np.ascontiguousarray(
-            np.rot90(image[:, ::-1] if self._mirrored else image, self._turns)
-        ), conversions
+        upright = np.rot90(image[:, ::-1] if self._mirrored else image, self._turns)
+        return np.ascontiguousarray(upright), conversions
 
     def _width(self, picture: av.VideoFrame) -> int:
         return max(1, round(picture.width * (self._stream.sample_aspect_ratio or 1)))

@@ -68,9 +68,8 @@ def _riff_size(path: Path) -> int:
     end = 0
     with path.open("rb") as file:
         while (header := file.read(8)).startswith(b"RIFF"):
-            if (
-                size := int.from_bytes(header[4:], "little")
-            ) == 0xFFFFFFFF:  # left by a writer that cannot seek
+            size = int.from_bytes(header[4:], "little")
+            if size == 0xFFFFFFFF:  # left by a writer that cannot seek
                 break
             end = file.seek(end + end % 2 + 8 + size)
     return end

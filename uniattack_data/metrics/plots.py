@@ -67,9 +67,8 @@ def plot_sweep(path: Path, plain: Mapping[str, Any], points: Sequence[Mapping[st
     names = list(dict.fromkeys(point["distortion"] for point in points))
     with rc_context(STYLE):
         figure = Figure((11, 5), layout="constrained")
-        for axes, name in zip(
-            figure.subplots(2, (len(names) + 1) // 2, sharey=True).flat, names, strict=False
-        ):
+        panels = figure.subplots(2, (len(names) + 1) // 2, sharey=True)
+        for axes, name in zip(panels.flat, names, strict=False):
             own = [point for point in points if point["distortion"] == name]
             levels = ["none", *(f"{point['level']:g}" for point in own)]
             for colour, (rate, label) in zip(COLOURS, SWEPT_RATES.items(), strict=False):

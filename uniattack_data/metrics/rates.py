@@ -55,24 +55,21 @@ def rates(labels: Array, scores: Array, threshold: float) -> dict[str, Any]:
     """
     wrong = (scores >= threshold) != labels
     bpcer, apcer = (float(wrong[rows].mean()) if rows.any() else None for rows in (labels == 0, labels == 1))
-    found = {
-        "acer": None,
+    # The mean is of all attacks together, which the two literatures name differently.
+    mean = None if apcer is None or bpcer is None else (apcer + bpcer) / 2
+    curve = None if mean is None else Curve.of(labels, scores)
+    return {
+        "acer": mean,
         "apcer": apcer,
         "bpcer": bpcer,
         "acc": float(np.mean(~wrong)),
-        "auc": None,
-        "eer": None,
-        "hter": None,
-        "tpr_at_1_fpr": None,
+        "auc": curve and curve.auc(),
+        "eer": curve and curve.eer(),
+        "hter": mean,
+        "tpr_at_1_fpr": curve and curve.tpr_at(FIXED_FPR),
         "n_live": int(np.sum(labels == 0)),
         "n_attack": int(np.sum(labels == 1)),
     }
-    if apcer is None or bpcer is None:
-        return found
-    curve = Curve.of(labels, scores)
-    mean = (apcer + bpcer) / 2  # of all attacks together, which the two literatures name differently
-    ranked = {"auc": curve.auc(), "eer": curve.eer(), "tpr_at_1_fpr": curve.tpr_at(FIXED_FPR)}
-    return found | {"acer": mean, "hter": mean} | ranked
 
 
 def intervals(

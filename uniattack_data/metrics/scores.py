@@ -72,10 +72,9 @@ class Scores:
         return rates(self.labels, self.values, threshold) | {"intervals": self.intervals(threshold)}
 
     def intervals(self, threshold: float, methods: Array | None = None) -> dict[str, list[float]]:
-        subjects = self.columns["subject"]
-        return (
-            intervals(self.labels, self.values, subjects, threshold, methods) if self.has("subject") else {}
-        )
+        if not self.has("subject"):
+            return {}
+        return intervals(self.labels, self.values, self.columns["subject"], threshold, methods)
 
 
 @dataclass(frozen=True)
@@ -128,6 +127,5 @@ def _with_intervals(test: Scores, threshold: float) -> dict[str, Any]:
     metrics = evaluate(test.labels, test.values, test.methods, threshold)
     for method, rows in method_rows(test.labels, test.methods).items():
         metrics["per_method"][method]["intervals"] = test[rows].intervals(threshold)
-    return metrics | {
-        "intervals": test.intervals(threshold, None if metrics["auc"] is None else test.methods)
-    }
+    metrics["intervals"] = test.intervals(threshold, None if metrics["auc"] is None else test.methods)
+    return metrics

@@ -61,11 +61,9 @@ def attack_word(name: str) -> str:
 
 def not_live_word(name: str, subject: str) -> str:
     """Any sign of an attack or of another sensor than a colour camera, in a name of this person's clip."""
-    rest = (
-        re.sub(rf"(?<![a-z]){re.escape(_spaced(subject))}(?![a-z])", " ", _spaced(name))
-        if subject
-        else _spaced(name)
-    )
+    rest = _spaced(name)
+    if subject:
+        rest = re.sub(rf"(?<![a-z]){re.escape(_spaced(subject))}(?![a-z])", " ", rest)
     found = _NOT_LIVE.search(rest) or _ATTACK_WORD.search(rest)
     return found[0] if found else ""
 

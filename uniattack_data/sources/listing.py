@@ -85,6 +85,16 @@ class Listing:
         if subject != NOBODY:
             self.official[subject] = SheetRow(split, None, attributes)
 
+    def note_unsplit(self, lists: str) -> None:
+        """Tell the user how many people the corpus's `lists` of splits leave out."""
+        if count := sum(row.split is None for row in self.official.values()):
+            self.notes.append(f"Subjects with no official split, as no {lists} names them: {count:,}.")
+
+
+def any_clip(matches: Callable[[str], object]) -> Callable[[Source], bool]:
+    """Recognise a source by the path of any of its clips, less the ending."""
+    return lambda source: any(matches(clip.stem_path) for clip in source.clips)
+
 
 def _family_of(method: str) -> Family:
     known = kind_of(method)

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -97,21 +99,16 @@ def _labelled(path: Path, split: Split, labels: Mapping[str, Line], protocol: st
         raise BuildError(f"{path} holds no paths of protocol {protocol}.")
     parts = {key: lines for key, lines in parts.items() if protocol is None or key[0] == protocol.lower()}
     chosen: dict[str, Line] = {}
-    for line in (
-        line for (_, of), lines in parts.items() if of == split or len(parts) == 1 for line in lines
-    ):
+    in_split = (lines for (_, of), lines in parts.items() if of == split or len(parts) == 1)
+    for line in chain.from_iterable(in_split):
         name = line.cells["path"]
         if name not in labels:
             raise BuildError(f"{line.where}: no --labels file names {name}.")
         if name in chosen:
             raise BuildError(f"{line.where} scores {name} a second time.")
-        chosen[name] = Line(
-            labels[name].path, labels[name].number, labels[name].cells | {"score": str(_score(line))}
-        )
-    folders = {name.rpartition("/")[0] for name in chosen}
-    if unscored := [
-        name for name in labels if name not in chosen and name.rpartition("/")[0] in folders - {""}
-    ]:
+        chosen[name] = replace(labels[name], cells=labels[name].cells | {"score": str(_score(line))})
+    folders = {name.rpartition("/")[0] for name in chosen} - {""}
+    if unscored := [name for name in labels if name not in chosen and name.rpartition("/")[0] in folders]:
         raise BuildError(f"{path} has no score for {some_of(unscored)}: it may be cut off.")
     return list(chosen.values())
 

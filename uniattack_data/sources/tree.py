@@ -86,7 +86,7 @@ class Source:
         self.path = path
         self._leave_out = set(map(os.path.realpath, leave_out))
         self._seen = 0
-        self._own_files = OwnFiles()
+        self.own_files = OwnFiles()
         self.own_outputs: list[str] = []  # the folders in which some were found and passed over
 
     @cached_property
@@ -142,11 +142,9 @@ class Source:
         for name, is_link in sorted(inner):
             child = Folder(f"{folder.path}/{name}", folder.name_of(name))
             real = os.path.realpath(child.path) if is_link else f"{above[-1]}{os.sep}{name}"
-            if is_link and Path(real) in self._own_files:
+            if is_link and Path(real) in self.own_files:
                 self.own_outputs.append(child.name)
-            elif (
-                real not in self._leave_out and real not in above
-            ):  # a link to a folder above would never end
+            elif real not in self._leave_out and real not in above:  # a link upwards would never end
                 folder.folders.append(self._read(child, (*above, real)))
         return folder
 

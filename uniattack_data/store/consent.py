@@ -129,7 +129,8 @@ def cover(refusals: list[Refusal], subjects: Mapping[str, Subject], videos: Coll
     """Extend each refusal to the person's other names, and to the hashes of these videos that show them."""
     if not refusals:
         return
-    names, shown = _names_by_spelling(subjects, videos), defaultdict(list)
+    names = _names_by_spelling(subjects, videos)
+    shown = defaultdict(list)
     for video in videos:
         # A fake that failed may be a plain copy of its subject's own video.
         donor = video.donor_subject if video.status == "ok" else ""

@@ -43,7 +43,8 @@ class Corpus:
         settings: Settings | None = None,
     ) -> None:
         """Each part is the dataset's own, unless given. With `settings`, no sheet is asked again."""
-        self.dataset, self.settings = dataset, settings or dataset.settings()
+        self.dataset = dataset
+        self.settings = settings or dataset.settings()
         subjects = dataset.subjects() if subjects is None else subjects
         videos = dataset.videos() if videos is None else videos
         self.consent = (
@@ -89,14 +90,11 @@ class Corpus:
         video = self.videos.get(sample.video_id)
         if video is None or video.status == "failed" or sample.source_hash != video.sha256:
             return None
-        forged = not sample.copied
-        if (
-            video.family != "live"
-            if forged
-            else (video.method, video.family) != (sample.method, sample.family)
-        ):
-            return None
-        donor = self._donor(sample, video) if forged else video.donor_subject
+        if sample.copied:
+            same_kind = (video.method, video.family) == (sample.method, sample.family)
+            donor = video.donor_subject if same_kind else None
+        else:
+            donor = self._donor(sample, video) if video.family == "live" else None
         if donor is None:
             return None
         encoding = self.encoding_of(video, sample.encoding)
@@ -182,12 +180,8 @@ class Corpus:
             return
         encodings: dict[OwedAttack | None, set[Encoding]] = {None: set()}
         for sample in stored:
-            attack = (
-                None
-                if sample.copied
-                else OwedAttack(sample.method, sample.family, sample.variant_of, sample.category)
-            )
-            found = encodings.setdefault(attack, set())
+            kind = OwedAttack(sample.method, sample.family, sample.variant_of, sample.category)
+            found = encodings.setdefault(None if sample.copied else kind, set())
             if sample.video_id in self.videos and not self.is_still(sample):
                 found.add(sample.encoding)
         owed = [

@@ -7,6 +7,7 @@ import os
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields, replace
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -125,7 +126,8 @@ class Dataset:
     def videos(self) -> list[Video]:
         catalogue = self._document("catalogue")
         cells = catalogue.get("videos", [])
-        videos, home = self._rows(Video, cells), Path(catalogue.get("home", self.root))
+        videos = self._rows(Video, cells)
+        home = Path(catalogue.get("home", self.root))
         if home == self.root:
             return videos
         return [
@@ -202,12 +204,9 @@ class Dataset:
         return sorted(paths, key=lambda path: path.suffix != RECORD_ENDING)  # records are deleted first
 
     def remove_partial_files(self) -> None:
-        for folders in ("tracks", "samples/*"):
-            for folder, name in names_in(self.root, folders):
-                if name.startswith(PARTIAL_PREFIX):
-                    (folder / name).unlink(missing_ok=True)
-        for path in self.root.glob(f"{PARTIAL_PREFIX}*"):
-            path.unlink(missing_ok=True)
+        for folders in ("", "tracks/", "samples/*/"):
+            for path in filterfalse(Path.is_dir, self.root.glob(f"{folders}{PARTIAL_PREFIX}*")):
+                path.unlink(missing_ok=True)
 
     def _rows(self, kind: type[Any], cells: Iterable[dict[str, Any]]) -> list[Any]:
         return [from_cells(kind, row, self.root, self.root) for row in cells]

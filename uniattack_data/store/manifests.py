@@ -176,11 +176,8 @@ class Manifests:
             for name in set(names).difference(wanted.get(sample_id, ())):
                 (folder / name).unlink()
             # A kill may have left one of ours empty.
-            if (
-                (names or SAMPLE_ID.search(sample_id))
-                and sample_id not in wanted
-                and not any(folder.iterdir())
-            ):
+            is_ours = names or SAMPLE_ID.search(sample_id)
+            if is_ours and sample_id not in wanted and not any(folder.iterdir()):
                 folder.rmdir()
 
     def drop_rows(self, unwanted: Callable[[str, str, str], bool], sweep: bool = False) -> None:
@@ -190,8 +187,7 @@ class Manifests:
         """
         named: set[str] = set()
         dropped: set[str] = set()
-        tables = [self.table_path(name, table) for name in self.index()["protocols"] for table in TABLES]
-        for path in filter(Path.exists, (self.subjects_path, *tables)):
+        for path in filter(Path.exists, self._tables(self.index()["protocols"])):
             rows, kept = read_rows(path), []
             for row in rows:
                 sample_id = row.get("sample_id", "")
@@ -203,22 +199,20 @@ class Manifests:
             if len(kept) < len(rows):
                 write_rows(path, list(rows[0]), kept)
         found = self.crop_names()
-        self.keep_only_crops(
-            {n: found[n] for n in (named & found.keys() if sweep else found.keys()) - dropped}, found
-        )
+        staying = (named & found.keys() if sweep else found.keys()) - dropped
+        self.keep_only_crops({sample_id: found[sample_id] for sample_id in staying}, found)
         if sweep:
             partial = (path for level in ("", "*/") for path in self.root.glob(f"{level}{PARTIAL_PREFIX}*"))
             for path in (self.root / "audit.json", *self.root.glob(".audit-*.json"), *partial):
                 path.unlink(missing_ok=True)
             self.note_refused([])
 
+    def _tables(self, protocols: Iterable[str]) -> list[Path]:
+        return [self.subjects_path, *(self.table_path(name, table) for name in protocols for table in TABLES)]
+
     def _files_key(self, protocols: Iterable[str]) -> str:
-        tables = [
-            self.subjects_path,
-            *(self.table_path(name, table) for name in protocols for table in TABLES),
-        ]
         crops = {sample_id: sorted(names) for sample_id, names in self.crop_names().items()}
-        return key_of([path.exists() and sha256_of(path) for path in tables], crops)
+        return key_of([path.exists() and sha256_of(path) for path in self._tables(protocols)], crops)
 
 
 def check_protocol_name(name: str) -> None:

@@ -31,8 +31,6 @@ def looked_for(video: Video) -> Video:
 
 
 def with_presence(video: Video, presence: Presence) -> Video:
-    return (
-        video
-        if video.presence == presence
-        else replace(video, presence=presence, reason=WORDS.get(presence, ""))
-    )
+    if video.presence == presence:
+        return video
+    return replace(video, presence=presence, reason=WORDS.get(presence, ""))

@@ -29,9 +29,8 @@ def is_current(manifests: Manifests, samples: Iterable[Sample]) -> bool:
     return "samples_key" in index and all(index.get(name, key) == key for name, key in keys.items())
 
 
-def is_stale(manifests: Manifests | Path | str) -> bool | None:
+def is_stale(manifests: Manifests) -> bool | None:
     """Whether samples have changed since the manifests were written. None if the dataset is not at hand."""
-    manifests = manifests if isinstance(manifests, Manifests) else Manifests(Path(manifests))
     store = dataset_of(manifests)
     return None if store is None else not is_current(manifests, Corpus(store).samples())
 

@@ -1,9 +1,9 @@
 """Deleting all that was made from those who have refused."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
-from uniattack_data.core.records import Sample, Subject, Video
+from uniattack_data.core.records import Subject, Video
 from uniattack_data.store.consent import Withdrawn, ask, tell_manifests
 from uniattack_data.store.corpus import NOT_FORGED, Corpus
 from uniattack_data.store.dataset import Dataset
@@ -12,39 +12,20 @@ from uniattack_data.store.settings import FOR_GOOD, Settings
 from uniattack_data.store.splits import paired, with_live_face
 
 
-@dataclass(frozen=True)
 class Withdrawal:
     """What goes, and what is left. Making one changes nothing."""
 
-    store: Dataset
-    settings: Settings
-    withdrawn: Withdrawn
-    videos: list[Video]
-    samples: list[Sample]
-    subjects_left: dict[str, Subject]
-    videos_left: list[Video]
-    samples_left: list[Sample]
-
-    @classmethod
-    def of(cls, store: Dataset, settings: Settings) -> "Withdrawal":
+    def __init__(self, store: Dataset, settings: Settings) -> None:
+        self.store, self.settings = store, settings
         everyone, videos, samples = store.subjects(), store.videos(), store.stored_samples()
-        consent = ask(store, settings, everyone, videos)
-        withdrawn = Withdrawn(consent, store, videos)
-        left = [video for video in videos if video.video_id not in withdrawn.video_ids]
-        removed = {
-            name for refusal in settings.refusals if refusal.sheet == FOR_GOOD for name in refusal.names
-        }
+        self.withdrawn = Withdrawn(ask(store, settings, everyone, videos), store, videos)
+        self.videos = [video for video in videos if video.video_id in self.withdrawn.video_ids]
+        self.videos_left = [video for video in videos if video.video_id not in self.withdrawn.video_ids]
+        self.samples = [sample for sample in samples if self.withdrawn.includes(sample)]
+        self.samples_left = [sample for sample in samples if not self.withdrawn.includes(sample)]
+        removed = {name for one in settings.refusals if one.sheet == FOR_GOOD for name in one.names}
         kept = {name: subject for name, subject in everyone.items() if name not in removed}
-        return cls(
-            store,
-            settings,
-            withdrawn,
-            [video for video in videos if video.video_id in withdrawn.video_ids],
-            [sample for sample in samples if withdrawn.includes(sample)],
-            subjects_with(left, kept, settings.seed),
-            left,
-            [sample for sample in samples if not withdrawn.includes(sample)],
-        )
+        self.subjects_left = subjects_with(self.videos_left, kept, settings.seed)
 
     def files(self) -> list[Path]:
         """Files that no row names could be anybody's, so they go too."""
@@ -82,5 +63,5 @@ def current_corpus(store: Dataset) -> Corpus:
     corpus = Corpus(store)
     if not corpus.owes_withdrawal:
         return corpus
-    Withdrawal.of(store, corpus.settings).carry_out()
+    Withdrawal(store, corpus.settings).carry_out()
     return Corpus(store)

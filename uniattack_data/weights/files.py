@@ -108,11 +108,9 @@ def stored(method: str, file: WeightFile, name: str) -> Path | None:
     place = file.place_of(method, name)
     if file.path:
         return place if place.is_file() else None
-    folders = [
-        place.parent,
-        store_folder() / method,
-        *([Path(file.also_in).expanduser()] if file.also_in else []),
-    ]
+    folders = [place.parent, store_folder() / method]
+    if file.also_in:
+        folders.append(Path(file.also_in).expanduser())
     return next(filter(None, (_only_one(file, name, files_in(folder)) for folder in folders)), None)
 
 

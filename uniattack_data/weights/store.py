@@ -14,12 +14,7 @@ def store_folder() -> Path:
 
 
 def is_offline() -> bool:
-    return os.environ.get("UAD_OFFLINE", "").lower() not in (
-        "",
-        "0",
-        "false",
-        "no",
-    )
+    return os.environ.get("UAD_OFFLINE", "").lower() not in ("", "0", "false", "no")
 
 
 def hash_of(path: Path) -> str:

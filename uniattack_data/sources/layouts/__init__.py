@@ -54,13 +54,13 @@ def printable_reason(reason: str, video: Video) -> str:
 
 def list_source(path: Path, leave_out: Collection[Path] = (), layout: str | None = None) -> Listing:
     """List a source without opening a video. With no layout named, the names decide."""
-    source, own_files = Source(path, leave_out), OwnFiles()
-    if path in own_files:
+    source = Source(path, leave_out)
+    if path in source.own_files:
         raise BuildError(f"{path} was written by uad-build, so it cannot be a source.")
     listing = Listing(path, layout.lower() if layout else _recognised(source))
     reader = find_layout(listing.layout)
     reader.read(source, listing)
-    if reader.is_list and (ours := next((v for v in listing.videos if v.path in own_files), None)):
+    if reader.is_list and (ours := next((v for v in listing.videos if v.path in source.own_files), None)):
         raise BuildError(
             f"{listing.source} lists {ours.name}, which uad-build wrote, so it cannot be a source."
         )

@@ -2,7 +2,7 @@
 
 import re
 
-from uniattack_data.sources.listing import Layout, Listing
+from uniattack_data.sources.listing import Layout, Listing, any_clip
 from uniattack_data.sources.tree import Source
 
 CLIP = re.compile(r"/(train|test)_release/(\d{1,2})/([1-8]|HR_[1-4])$", re.IGNORECASE | re.ASCII)
@@ -23,14 +23,11 @@ def read(source: Source, listing: Listing) -> None:
         if not found or (not in_test and int(found[2]) > TRAIN_PEOPLE):
             listing.unknown[clip.name] = EXPECTED
             continue
-        subject, name = f"casia-{int(found[2]) + (TRAIN_PEOPLE if in_test else 0):02}", found[3].lower()
+        subject = f"casia-{int(found[2]) + (TRAIN_PEOPLE if in_test else 0):02}"
+        name = found[3].lower()
         method, tags = CLIPS[name]
         listing.add(clip, subject, method, tags=tags, known_as=f"casia/{subject}/{name}")
         listing.describe(subject, "test" if in_test else "train", corpus="casia")
 
 
-def recognises(source: Source) -> bool:
-    return any(CLIP.search(clip.stem_path) for clip in source.clips)
-
-
-LAYOUT = Layout(read, recognises)
+LAYOUT = Layout(read, any_clip(CLIP.search))

@@ -4,7 +4,7 @@ import re
 
 from uniattack_data.core.records import Split
 from uniattack_data.sources.list_names import ETHNICITIES, OTHER_SENSORS, parse_cefa
-from uniattack_data.sources.listing import Layout, Listing
+from uniattack_data.sources.listing import Layout, Listing, any_clip
 from uniattack_data.sources.tree import Source
 
 LAST_NUMBERS: dict[Split, int] = {"train": 199, "dev": 299, "test": 499}
@@ -44,8 +44,4 @@ def _genders(source: Source) -> dict[str, dict[str, str]]:
     return {subject: {"gender": "female" if letter == "F" else "male"} for subject, letter in found}
 
 
-def recognises(source: Source) -> bool:
-    return any(CLIP.search(clip.stem_path) for clip in source.clips)
-
-
-LAYOUT = Layout(read, recognises, personal_digits=True, never_live=("mask",))
+LAYOUT = Layout(read, any_clip(CLIP.search), personal_digits=True, never_live=("mask",))

@@ -23,7 +23,9 @@ UNANNOTATED = ("spoof", "")
 
 
 def read(source: Source, listing: Listing) -> None:
-    annotations, untyped, tested = _annotations(source), 0, set()
+    annotations = _annotations(source)
+    untyped = 0
+    tested = set()
     for folder in source.root.walk():
         listing.unknown |= {clip.name: "CelebA-Spoof holds only stills." for clip in folder.videos()}
         if not (found := FOLDER.search(folder.path)):

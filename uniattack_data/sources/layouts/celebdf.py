@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from uniattack_data.core.files import slug
 from uniattack_data.core.records import LIVE, Family
-from uniattack_data.sources.listing import Layout, Listing, listed_in
+from uniattack_data.sources.listing import Layout, Listing, any_clip, listed_in
 from uniattack_data.sources.lists import read_list
 from uniattack_data.sources.tree import Source
 
@@ -49,20 +49,15 @@ def read(source: Source, listing: Listing) -> None:
         if not (named := parse(clip.stem_path)):
             listing.unknown[clip.name] = EXPECTED
             continue
-        tags = named.tags + ((listed_in("test" if named in tested else "train"),) if tested else ())
-        family: Family | None = None if named.method == LIVE else "deepfake"
-        listing.add(
-            clip, named.subject, named.method, family, donor=named.donor, tags=tags, known_as=named.name
-        )
-        listing.describe(named.subject, None, corpus="celebdf")
+        subject, donor, method, known_as, tags = named
+        tags += (listed_in("test" if named in tested else "train"),) if tested else ()
+        family: Family = "live" if method == LIVE else "deepfake"
+        listing.add(clip, subject, method, family, donor=donor, tags=tags, known_as=known_as)
+        listing.describe(subject, None, corpus="celebdf")
     if tested:
         listing.notes.append(
             "Celeb-DF's test list shows nearly all of its people, so it is kept only as the tag listed=test."
         )
 
 
-def recognises(source: Source) -> bool:
-    return any(parse(clip.stem_path) for clip in source.clips)
-
-
-LAYOUT = Layout(read, recognises)
+LAYOUT = Layout(read, any_clip(parse))

@@ -41,8 +41,8 @@ def read(source: Source, listing: Listing) -> None:
     except BuildError as error:
         hint = "" if table == source.path else " (or give another --layout, to pass over the file)"
         raise BuildError(f"{str(error).removesuffix('.')}{hint}.") from error
-    _name_label_column(lines)
     labelled = any(column in line.cells for line in lines for column in KIND_COLUMNS)
+    labelled = labelled or _name_label_column(lines)
     if not labelled:
         _refuse_hidden_labels(lines)
     varying = _people(lines, listing)
@@ -73,21 +73,13 @@ def _add(line: Line, path: Path, varying: set[str], labelled: bool, listing: Lis
         problem = f"There is no such file (line {line.number} of {listing.source.name})."
     elif kind == "video" and not (is_video(path.name) or is_picture(path.name)):
         problem = f"It is not a video or picture (line {line.number} of {listing.source.name})."
-    listing.add(
-        SourceClip(str(path), name, kind),
-        subject,
-        method,
-        family,
-        donor=donor,
-        tags=tuple(
-            f"{column}={'_'.join(line.cells[column].casefold().split())}"
-            for column in sorted(varying & line.cells.keys())
-        )
-        + ((listed_in(split),) if split else ()),
-        # A relabelled video is a new one, so that nothing made under its old label stays.
-        known_as=f"csv/{key_of(full_name, subject, donor, family, method)}/{Path(name).name}",
-        problem=problem,
-    )
+    columns = sorted(varying & line.cells.keys())
+    tags = tuple(f"{column}={'_'.join(line.cells[column].casefold().split())}" for column in columns)
+    tags += (listed_in(split),) if split else ()
+    # A relabelled video is a new one, so that nothing made under its old label stays.
+    known_as = f"csv/{key_of(full_name, subject, donor, family, method)}/{Path(name).name}"
+    clip = SourceClip(str(path), name, kind)
+    listing.add(clip, subject, method, family, donor=donor, tags=tags, known_as=known_as, problem=problem)
 
 
 def _person(line: Line, column: str) -> str:
@@ -138,10 +130,7 @@ def _people(lines: list[Line], listing: Listing) -> set[str]:
             if row.consent is False:
                 raise BuildError(f"{line.where} refuses consent for nobody by name: delete the line.")
             continue
-        if row.over(earlier).split != earlier.over(row).split or {row.consent, earlier.consent} == {
-            True,
-            False,
-        }:
+        if len({row.split, earlier.split} - {None}) > 1 or len({row.consent, earlier.consent} - {None}) > 1:
             raise BuildError(f"{line.where} contradicts an earlier line about '{subject}'.")
         listing.sheet[subject] = row.over(earlier)
         for name, value in row.attributes.items():
@@ -153,10 +142,8 @@ def _people(lines: list[Line], listing: Listing) -> set[str]:
     return varying
 
 
-def _name_label_column(lines: list[Line]) -> None:
-    """Take a column of any name for the label, if it tells live rows from others in words."""
-    if any(column in line.cells for line in lines for column in KIND_COLUMNS):
-        return
+def _name_label_column(lines: list[Line]) -> bool:
+    """Take a column of any name for the label, if it tells live rows from others in words. Says if one does."""
     live = {
         column
         for line in lines
@@ -165,6 +152,7 @@ def _name_label_column(lines: list[Line]) -> None:
     }
     for line in lines if len(live) == 1 else ():
         line.cells["label"] = line.cells.pop(next(iter(live)), "")
+    return len(live) == 1
 
 
 def _refuse_hidden_labels(lines: list[Line]) -> None:
@@ -172,9 +160,8 @@ def _refuse_hidden_labels(lines: list[Line]) -> None:
     for line in lines:
         for name, cell in line.cells.items():
             named = name in LABEL_HEADINGS or SUGGESTS_LABEL.search(name)
-            if name != "subject" and (
-                named or not_live_word(cell, line.cells.get("subject", "")) or kind_of(cell)
-            ):
+            telling = not_live_word(cell, line.cells.get("subject", "")) or kind_of(cell)
+            if name != "subject" and (named or telling):
                 raise BuildError(f"{line.where} may not be live, by its '{name}': add a 'method' column.")
 
 

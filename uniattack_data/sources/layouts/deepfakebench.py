@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from uniattack_data.core.errors import BuildError
 from uniattack_data.core.files import read_json, slug
-from uniattack_data.core.records import LIVE, SPLIT_WORDS, SPLITS, Split
+from uniattack_data.core.records import LIVE, SPLIT_WORDS, SPLITS, Family, MediaKind, Split
 from uniattack_data.sources.kinds import kind_of
 from uniattack_data.sources.layouts import celebdf, ffpp
 from uniattack_data.sources.listing import NOBODY, Layout, Listing, listed_in
@@ -39,16 +39,10 @@ def read(source: Source, listing: Listing) -> None:
         for entry, own in splits.items():
             parent, name = posixpath.split(entry.path)
             path = (find(parent) or file.parent / parent) / name
-            clip = SourceClip(
-                path.as_posix(), "/".join(path.parts[-5:]), "frames" if entry.is_folder else "still"
-            )
-            _add(
-                clip,
-                entry.label,
-                own,
-                "" if path.exists() else f"{file.name} lists it, but it was not found.",
-                listing,
-            )
+            kind: MediaKind = "frames" if entry.is_folder else "still"
+            problem = "" if path.exists() else f"{file.name} lists it, but it was not found."
+            clip = SourceClip(path.as_posix(), "/".join(path.parts[-5:]), kind)
+            _add(clip, entry.label, own, problem, listing)
 
 
 def _add(clip: SourceClip, label: str, splits: set[Split], problem: str, listing: Listing) -> None:
@@ -63,16 +57,14 @@ def _add(clip: SourceClip, label: str, splits: set[Split], problem: str, listing
     live = bool(LIVE_LABEL.search(label))
     if (named or found) and live != (method == LIVE):
         problem = f"Its label, {label}, contradicts its folder."
-    if not live and (kind := kind_of(method)) and kind.family != "deepfake":
+    if live:
+        method, donor = LIVE, ""
+    elif (kind := kind_of(method)) and kind.family != "deepfake":
         method = "deepfake"
     # A clip that is listed for testing is usually listed for training too.
     tags = (listed_in(max(splits, key=SPLITS.index)),)
-    if live:
-        listing.add(clip, subject, tags=tags, known_as=known_as, problem=problem)
-    else:
-        listing.add(
-            clip, subject, method, "deepfake", donor=donor, tags=tags, known_as=known_as, problem=problem
-        )
+    family: Family = "live" if live else "deepfake"
+    listing.add(clip, subject, method, family, donor=donor, tags=tags, known_as=known_as, problem=problem)
 
 
 def _entries(file: Path, listing: Listing) -> Iterator[tuple[Entry, Split]]:

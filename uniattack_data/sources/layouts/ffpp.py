@@ -8,7 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 from uniattack_data.core.errors import BuildError
 from uniattack_data.core.files import slug
 from uniattack_data.core.records import LIVE, Family, Split
-from uniattack_data.sources.listing import Layout, Listing
+from uniattack_data.sources.listing import Layout, Listing, any_clip
 from uniattack_data.sources.tree import Source
 
 COMPRESSIONS = ("raw", "c0", "c23", "c40")  # the best first
@@ -51,10 +51,7 @@ def read(source: Source, listing: Listing) -> None:
             clip, subject, method, family, donor=donor, tags=(f"compression={chosen}",), known_as=known_as
         )
         listing.describe(subject, splits.get(subject), corpus=corpus)
-    if unlisted := len(listing.official.keys() - splits.keys()):
-        listing.notes.append(
-            f"Subjects with no official split, as no splits/*.json names them: {unlisted:,}."
-        )
+    listing.note_unsplit("splits/*.json")
 
 
 def named(found: re.Match[str]) -> tuple[str, str, str, str, str]:
@@ -81,8 +78,4 @@ def _official_splits(source: Source) -> dict[str, Split]:
     return splits
 
 
-def recognises(source: Source) -> bool:
-    return any(CLIP.search(clip.stem_path) for clip in source.clips)
-
-
-LAYOUT = Layout(read, recognises, variants=COMPRESSIONS)
+LAYOUT = Layout(read, any_clip(CLIP.search), variants=COMPRESSIONS)

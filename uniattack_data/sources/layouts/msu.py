@@ -3,7 +3,7 @@
 import re
 
 from uniattack_data.core.records import Split
-from uniattack_data.sources.listing import Layout, Listing
+from uniattack_data.sources.listing import Layout, Listing, any_clip
 from uniattack_data.sources.tree import Source
 
 CLIP = re.compile(
@@ -32,8 +32,4 @@ def read(source: Source, listing: Listing) -> None:
         listing.describe(subject, split, corpus="msu")
 
 
-def recognises(source: Source) -> bool:
-    return any(CLIP.search(clip.stem_path.lower()) for clip in source.clips)
-
-
-LAYOUT = Layout(read, recognises)
+LAYOUT = Layout(read, any_clip(lambda path: CLIP.search(path.lower())))

@@ -3,7 +3,7 @@
 import re
 
 from uniattack_data.core.records import LIVE, Split
-from uniattack_data.sources.listing import Layout, Listing
+from uniattack_data.sources.listing import Layout, Listing, any_clip
 from uniattack_data.sources.tree import Source
 
 CLIP = re.compile(r"/(([1-6])_([1-3])_(0[1-9]|[1-4]\d|5[0-5])_([1-5]))$", re.ASCII)
@@ -27,15 +27,12 @@ def read(source: Source, listing: Listing) -> None:
             listing.set_aside["depth maps"] += 1
         else:
             name, phone, session, user, file = found.groups()
-            subject, (method, instrument) = f"oulu-{user}", FILES[file]
+            subject = f"oulu-{user}"
+            method, instrument = FILES[file]
             tags = (f"phone={phone}", f"session={session}", *instrument)
             listing.add(clip, subject, method, tags=tags, known_as=f"oulu/{name}")
             split = next(split for split, last in LAST_USERS.items() if int(user) <= last)
             listing.describe(subject, split, corpus="oulu")
 
 
-def recognises(source: Source) -> bool:
-    return any(CLIP.search(clip.stem_path) for clip in source.clips)
-
-
-LAYOUT = Layout(read, recognises)
+LAYOUT = Layout(read, any_clip(CLIP.search))

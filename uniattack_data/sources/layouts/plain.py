@@ -39,12 +39,8 @@ def _refuse_other_layouts(source: Source) -> None:
             raise BuildError(
                 f"'{folder.name}' in {source.path} names a kind of clip, not a person: {ADVICE}."
             )
-    splits = {
-        folder.name: SPLIT_WORDS[folder.name.lower()]
-        for folder in folders
-        if folder.name.lower() in SPLIT_WORDS
-    }
-    if "train" in splits.values():  # people are called Dev and Val
+    splits = [folder.name for folder in folders if folder.name.lower() in SPLIT_WORDS]
+    if any(SPLIT_WORDS[name.lower()] == "train" for name in splits):  # people are called Dev and Val
         raise BuildError(
             f"{source.path} has folders of splits ({', '.join(splits)}), not of people: "
             "give each person a folder, and their split in subjects.csv."

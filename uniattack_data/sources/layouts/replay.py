@@ -3,7 +3,7 @@
 import re
 
 from uniattack_data.core.records import Split
-from uniattack_data.sources.listing import Layout, Listing
+from uniattack_data.sources.listing import Layout, Listing, any_clip
 from uniattack_data.sources.tree import Source
 
 SPLIT_FOLDERS: dict[str, Split] = {"train": "train", "devel": "dev", "test": "test"}
@@ -24,13 +24,13 @@ EXPECTED = (
 
 def read(source: Source, listing: Listing) -> None:
     for clip in source.clips:
-        path = clip.stem_path.lower()
-        if ENROLMENT.search(path):
+        if ENROLMENT.search(clip.stem_path.lower()):
             listing.set_aside["enrolment clips"] += 1
-        elif not (found := LIVE_CLIP.search(path) or ATTACK_CLIP.search(path)):
+        elif not (found := _parse(clip.stem_path)):
             listing.unknown[clip.name] = EXPECTED
         else:
-            said, subject = found.groupdict(), f"replay-{found['client']}"
+            said = found.groupdict()
+            subject = f"replay-{found['client']}"
             # Only `print` is paper: the other photographs are shown on screens.
             method = {None: "live", "print": "print"}.get(said.get("instrument"), "replay")
             tags = tuple(
@@ -40,9 +40,8 @@ def read(source: Source, listing: Listing) -> None:
             listing.describe(subject, SPLIT_FOLDERS[found["split"]], corpus="replay")
 
 
-def recognises(source: Source) -> bool:
-    paths = (clip.stem_path.lower() for clip in source.clips)
-    return any(LIVE_CLIP.search(path) or ATTACK_CLIP.search(path) for path in paths)
+def _parse(stem_path: str) -> re.Match[str] | None:
+    return LIVE_CLIP.search(stem_path.lower()) or ATTACK_CLIP.search(stem_path.lower())
 
 
-LAYOUT = Layout(read, recognises)
+LAYOUT = Layout(read, any_clip(_parse))

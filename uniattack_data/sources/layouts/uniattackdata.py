@@ -3,7 +3,7 @@
 from uniattack_data.core.errors import BuildError
 from uniattack_data.core.records import SPLITS, Split
 from uniattack_data.sources.list_names import ETHNICITIES, OTHER_SENSORS, parse_uniattackdata
-from uniattack_data.sources.listing import Layout, Listing
+from uniattack_data.sources.listing import Layout, Listing, any_clip
 from uniattack_data.sources.lists import read_list
 from uniattack_data.sources.tree import Source
 
@@ -25,10 +25,7 @@ def read(source: Source, listing: Listing) -> None:
             known_as = "/".join(("uniattackdata", subject, donor, *tags, method))
             listing.add(clip, subject, method, family, donor=donor, tags=tags, known_as=known_as)
             listing.describe(subject, splits.get(subject), corpus="cefa", ethnicity=ETHNICITIES[subject[:2]])
-    if unlisted := len(listing.official.keys() - splits.keys()):
-        listing.notes.append(
-            f"Subjects with no official split, as no protocol/*@p1_*.txt names them: {unlisted:,}."
-        )
+    listing.note_unsplit("protocol/*@p1_*.txt")
 
 
 def _official_splits(source: Source) -> dict[str, Split]:
@@ -43,8 +40,4 @@ def _official_splits(source: Source) -> dict[str, Split]:
     return splits
 
 
-def recognises(source: Source) -> bool:
-    return any(parse_uniattackdata(clip.stem_path) for clip in source.clips)
-
-
-LAYOUT = Layout(read, recognises, personal_digits=True)
+LAYOUT = Layout(read, any_clip(parse_uniattackdata), personal_digits=True)

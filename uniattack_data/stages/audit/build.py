@@ -1,7 +1,6 @@
 """Our own manifests, and whether they still agree with their dataset."""
 
 import posixpath
-from pathlib import Path
 from sys import intern
 
 from uniattack_data.core.errors import BuildError
@@ -11,7 +10,7 @@ from uniattack_data.stages.audit.inventory import AuditEntry, Inventory, Tables
 from uniattack_data.stages.audit.results import Finding, finding_of
 from uniattack_data.store.consent import withdrawn_from
 from uniattack_data.store.corpus import Corpus
-from uniattack_data.store.manifests import TABLES, Manifests, Table
+from uniattack_data.store.manifests import TABLES, Manifests
 from uniattack_data.store.publication import is_current
 
 REWRITE = "run `uad-build protocols` again"
@@ -80,14 +79,10 @@ def _read_protocol(manifests: Manifests, protocol: str, findings: list[Finding])
         try:
             tables[table] = [_entry(row, protocol) for row in read_rows(path)]
         except (OSError, BuildError, KeyError) as error:
-            unreadable.append(_complaint(protocol, table, path, error))
+            why = f"has no column {error}" if isinstance(error, KeyError) else "is damaged"
+            unreadable.append(f"{protocol}/{table}.csv {why if path.exists() else 'is missing'}")
     findings += finding_of("files", "Tables that cannot be read", unreadable, protocol)
     return tables
-
-
-def _complaint(protocol: str, table: Table, path: Path, error: Exception) -> str:
-    why = f"has no column {error}" if isinstance(error, KeyError) else "is damaged"
-    return f"{protocol}/{table}.csv {why if path.exists() else 'is missing'}"
 
 
 def _entry(row: dict[str, str], protocol: str) -> AuditEntry:

@@ -38,7 +38,8 @@ def audit(options: AuditOptions) -> Audit:
         raise BuildError(f"{path} does not exist: give a folder of manifests or lists.")
     if Dataset(path).exists:
         dataset, path = path, manifests_of(Dataset(path)).root
-    result, folder = Audit(path, {}), path.resolve()
+    result = Audit(path, {})
+    folder = path.resolve()
     ours = next((m for m in map(Manifests, (folder, folder.parent)) if _holds(m, folder)), None)
     if ours:
         corpus = corpus_of(ours, dataset)

@@ -40,7 +40,8 @@ OUTER_MOTION = Measure(MOTION, "stiller surroundings", "more restless surroundin
 
 def of_picture(crop: Image, margin: float) -> dict[Measure, float]:
     """Sharpness and noise. `margin` is how far the crop reaches past the face's box."""
-    grey, (face, around) = _grey(crop), _regions(crop, margin)
+    grey = _grey(crop)
+    face, around = _regions(crop, margin)
     blurred = cv2.GaussianBlur(grey, (0, 0), FINE)
     fine, coarse = np.abs(grey - blurred), np.abs(blurred - cv2.GaussianBlur(grey, (0, 0), COARSE))
     residue = noise_residue(grey)
@@ -57,7 +58,8 @@ def of_picture(crop: Image, margin: float) -> dict[Measure, float]:
 
 def of_neighbours(one: Image, following: Image, margin: float) -> dict[Measure, float]:
     """Motion between two frames in a row, which were cut at one place."""
-    change, (face, around) = np.abs(_grey(one) - _grey(following)), _regions(one, margin)
+    change = np.abs(_grey(one) - _grey(following))
+    face, around = _regions(one, margin)
     found = {FACE_MOTION: float(change[face].mean())}
     return found if around is None else found | {OUTER_MOTION: float(change[around].mean())}
 
@@ -74,10 +76,8 @@ def of_clip(crops: list[Image], margin: float) -> dict[Measure, float]:
 def _aligned_correlation(one: Array, other: Array, window: Sequence[int]) -> float:
     """Of a window of one picture with where it fits best in the other."""
     left, top, width, height = window
-    face, unmoved = (
-        one[top : top + height, left : left + width],
-        np.array([(1, 0, left), (0, 1, top)], np.float32),
-    )
+    face = one[top : top + height, left : left + width]
+    unmoved = np.array([(1, 0, left), (0, 1, top)], np.float32)
     steps = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 1e-5
     try:
         return cv2.findTransformECC(

@@ -73,7 +73,8 @@ def _measured(
     inventory: Inventory, entries: list[AuditEntry], clips: dict[str, list[AuditEntry]]
 ) -> dict[Measure, Values]:
     assert inventory.root
-    root, margin = inventory.root, USUAL_MARGIN if inventory.crop_margin is None else inventory.crop_margin
+    root = inventory.root
+    margin = USUAL_MARGIN if inventory.crop_margin is None else inventory.crop_margin
     values: dict[Measure, Values] = defaultdict(list)
 
     def keep(entry: AuditEntry, found: dict[Measure, float]) -> None:
@@ -97,7 +98,7 @@ def _measured(
 def _of_neighbours(inventory: Inventory, sample_id: str, margin: float) -> dict[Measure, float]:
     """From the sample's first key frame and the next frame, if it holds every frame of a video."""
     sample = inventory.samples.get(sample_id)
-    video = inventory.corpus.videos.get(sample.video_id) if inventory.corpus and sample else None
+    video = inventory.video_of(sample_id)
     if not (sample and sample.path and video and 1 < sample.n_frames == video.n_frames):
         return {}
     for key in key_frames_of(sample)[:1]:
@@ -136,8 +137,7 @@ def _against_live(found: Values, error_rate: float) -> Iterator[tuple[str, Inter
     values, live = np.array([value for _, value in found]), names == LIVE
     methods = np.unique(names[~live]).tolist()
     for method in methods:
-        rows = (live | (names == method)) & np.isin(
-            people, np.intersect1d(people[live], people[names == method])
-        )
+        having_both = np.intersect1d(people[live], people[names == method])
+        rows = (live | (names == method)) & np.isin(people, having_both)
         if rows.any():
             yield method, auc_interval(values[rows], ~live[rows], people[rows], error_rate / len(methods))

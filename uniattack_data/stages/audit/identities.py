@@ -4,13 +4,12 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from zipfile import BadZipFile
 
 import numpy as np
 
 from uniattack_data.core.errors import BuildError
-from uniattack_data.core.files import atomic
+from uniattack_data.core.files import write_bytes
 from uniattack_data.core.progress import with_progress
 from uniattack_data.core.records import Array
 from uniattack_data.faces.align import RECOGNISER_CROP
@@ -34,7 +33,7 @@ CLIPS_A_PERSON, CLIPS_IN_ALL = 4, 6000
 def check_identities(inventory: Inventory, pack: FacePack, workers: int | None, audit: Audit) -> None:
     """Add to `audit` the pairs of ids whose faces match. `pack` must have a recogniser."""
     models = load_models(pack)
-    assert models.recogniser and pack.recogniser and inventory.root
+    assert models.recogniser and pack.recogniser
     clips: dict[str, dict[str, AuditEntry]] = defaultdict(dict)
     splits: dict[str, str] = {}
     for split, table in (item for tables in inventory.protocols.values() for item in tables.items()):
@@ -44,7 +43,7 @@ def check_identities(inventory: Inventory, pack: FacePack, workers: int | None, 
                 splits.setdefault(entry.subject, split)
     each = int(np.clip(CLIPS_IN_ALL // max(len(clips), 1), 1, CLIPS_A_PERSON))
     chosen = [entry for own in clips.values() for entry in list(own.values())[:each]]
-    enrol = partial(_enrol, inventory, inventory.root, models, pack.recogniser.sha256)
+    enrol = partial(_enrol, inventory, models, pack.recogniser.sha256)
     with ThreadPoolExecutor(workers or default_workers()) as pool:
         found = list(with_progress("Recognising", pool.map(enrol, chosen), len(chosen)))
     names = [entry.subject for entry, face in zip(chosen, found, strict=True) if face is not None]
@@ -95,17 +94,13 @@ def nearest_strangers(faces: Array, people: Array) -> tuple[list[float], range, 
     return cosines, range(len(faces)), nearest
 
 
-def _enrol(
-    inventory: Inventory, root: Path, models: FaceModels, sha256: str, entry: AuditEntry
-) -> Array | None:
-    assert models.recogniser
-    sample = inventory.samples.get(entry.sample)
-    if inventory.corpus and sample and (video := inventory.corpus.videos.get(sample.video_id)):
-        store = inventory.corpus.dataset
+def _enrol(inventory: Inventory, models: FaceModels, sha256: str, entry: AuditEntry) -> Array | None:
+    assert models.recogniser and inventory.root
+    if inventory.corpus and (video := inventory.video_of(entry.sample)):
         with suppress(BuildError, BadZipFile, EOFError, ValueError):  # without its track, the crop will do
-            return _from_track(store, video.track_key, models, sha256)
+            return _from_track(inventory.corpus.dataset, video.track_key, models, sha256)
     try:
-        image = read_image(root / entry.path)
+        image = read_image(inventory.root / entry.path)
     except (BuildError, OSError):  # the check of files names it
         return None
     face = find_face(models.detector, image)
@@ -118,6 +113,6 @@ def _from_track(store: Dataset, key: str, models: FaceModels, sha256: str) -> Ar
     if kept.exists():
         return np.fromfile(kept, np.float32)
     face = models.recogniser.enrol(store.track(key).portraits).astype(np.float32)
-    with suppress(OSError), atomic(kept) as partial_file:
-        face.tofile(partial_file)
+    with suppress(OSError):
+        write_bytes(kept, face.tobytes())
     return face

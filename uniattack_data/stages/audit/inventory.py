@@ -1,15 +1,12 @@
 """Rows in the one form that every check reads, whoever wrote them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-if TYPE_CHECKING:
-    from uniattack_data.core.records import Sample
-    from uniattack_data.store.corpus import Corpus
+from uniattack_data.core.records import Sample, Video
+from uniattack_data.store.corpus import Corpus
 
 
 class AuditEntry(NamedTuple):
@@ -48,6 +45,10 @@ class Inventory:
 
     def entries(self) -> Iterator[AuditEntry]:
         return (entry for tables in self.protocols.values() for table in tables.values() for entry in table)
+
+    def video_of(self, sample_id: str) -> Video | None:
+        sample = self.samples.get(sample_id)
+        return self.corpus.videos.get(sample.video_id) if self.corpus and sample else None
 
     def distinct(self) -> list[AuditEntry]:
         """One entry for each path, however many protocols list it."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
-from uniattack_data.core.files import atomic
+from uniattack_data.core.files import write_bytes
 
 NAME = ".audit-2.json"  # the number rises whenever a check would answer differently
 
@@ -39,5 +39,5 @@ class Memo:
 
     def save(self) -> None:
         if self._path and self._now.keys() != self._before.keys():
-            with suppress(OSError), atomic(self._path) as partial:  # a read-only build can be audited too
-                partial.write_bytes(to_json(self._now))
+            with suppress(OSError):  # a read-only build can be audited too
+                write_bytes(self._path, to_json(self._now))

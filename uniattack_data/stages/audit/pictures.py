@@ -4,6 +4,7 @@ import io
 import os
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from PIL import Image, JpegImagePlugin
 
 from uniattack_data.core.errors import BuildError
 from uniattack_data.core.files import relative
-from uniattack_data.core.progress import progress
+from uniattack_data.core.progress import with_progress
 from uniattack_data.media.decode import is_still, read_frames
 from uniattack_data.media.stills import open_picture
 from uniattack_data.media.suffixes import VIDEO_SUFFIXES
@@ -46,7 +47,7 @@ def check_pictures(
     entries = inventory.distinct()
     paths = dict.fromkeys(path for e in entries + inventory.controls for path in (e.path, e.mask) if path)
     read = _read_all("Reading pictures", inventory.root, paths, _inspect, memo, workers)
-    broken = [f"{path} {answer}" for path, answer in read.items() if isinstance(answer, str)]
+    broken = _broken(read)
     audit.findings += finding_of("files", "Listed files that are missing or unreadable", broken)
     pictures = {
         path: PictureFile(*about) for path, about in read.items() if about and not isinstance(about, str)
@@ -66,21 +67,18 @@ def check_pictures(
         )
     for name, tables in inventory.protocols.items():
         _duplicates(name, tables, pictures, audit)
-    _check_samples(inventory, inventory.root, memo, workers, audit)
+    samples = (sample for sample in inventory.samples.values() if sample.status == "ok")
+    files = (path for s in samples for path in (s.path, s.mask, s.verdicts, s.record) if path)
+    stored = [relative(path, inventory.root) for path in files]
+    read = _read_all("Opening samples", inventory.root, stored, _open_clip, memo, workers)
+    audit.findings += finding_of(
+        "files", "Files of the dataset that are missing or unreadable", _broken(read)
+    )
     return pictures
 
 
-def _check_samples(inventory: Inventory, root: Path, memo: Memo, workers: int | None, audit: Audit) -> None:
-    paths = [
-        relative(path, root)
-        for sample in inventory.samples.values()
-        if sample.status == "ok"
-        for path in (sample.path, sample.mask, sample.verdicts, sample.record)
-        if path
-    ]
-    read = _read_all("Opening samples", root, paths, _open_clip, memo, workers)
-    broken = [f"{path} {answer}" for path, answer in read.items() if answer]
-    audit.findings += finding_of("files", "Files of the dataset that are missing or unreadable", broken)
+def _broken(read: dict[str, Any]) -> list[str]:
+    return [f"{path} {answer}" for path, answer in read.items() if isinstance(answer, str)]
 
 
 def _duplicates(name: str, tables: Tables, pictures: dict[str, PictureFile], audit: Audit) -> None:
@@ -125,17 +123,15 @@ def _read_all(
         if answers[path] is None:
             pending.append((path, key))
 
-    def read_chunk(chunk: list[tuple[str, str]]) -> list[Any]:
-        return [_attempt(read, root / path) for path, _ in chunk]
+    def read_chunk(start: int) -> list[Any]:
+        return [_attempt(read, root / path) for path, _ in pending[start : start + CHUNK]]
 
-    chunks = [pending[start : start + CHUNK] for start in range(0, len(pending), CHUNK)]
-    with progress(title, len(pending)) as advance, ThreadPoolExecutor(workers or default_workers()) as pool:
-        for chunk, results in zip(chunks, pool.map(read_chunk, chunks), strict=True):
-            for (path, key), answer in zip(chunk, results, strict=True):
-                answers[path] = answer
-                if not isinstance(answer, str):
-                    memo.put(key, answer)
-            advance(len(chunk))
+    with ThreadPoolExecutor(workers or default_workers()) as pool:
+        results = chain.from_iterable(pool.map(read_chunk, range(0, len(pending), CHUNK)))
+        for (path, key), answer in zip(with_progress(title, pending), results, strict=True):
+            answers[path] = answer
+            if not isinstance(answer, str):
+                memo.put(key, answer)
     return answers
 
 

@@ -26,8 +26,10 @@ def probe(features: Array, methods: Sequence[str], groups: Sequence[str]) -> Pro
     Returns:
         The AUC over all methods and for each, and what follows from them.
     """
-    names, people = np.array(methods), np.unique(groups, return_inverse=True)[1]
-    attack, count = names != LIVE, int(people.max()) + 1
+    names = np.array(methods)
+    attack = names != LIVE
+    people = np.unique(groups, return_inverse=True)[1]
+    count = int(people.max()) + 1
     forgers = sorted(set(methods) - {LIVE})
     if not np.ptp(features, axis=0).any():  # nothing could tell them apart, however many more there were
         even = Interval(0.5, 0.5, 0.5)

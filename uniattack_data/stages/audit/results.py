@@ -175,8 +175,5 @@ class Audit:
     def as_json(self) -> dict[str, Any]:
         outcomes = {check: self.outcome(check).lower() for check in self.checks}
         head = {"passed": self.passed, "complete": not self.unchecked}
-        return (
-            head
-            | asdict(self)
-            | {"path": str(self.path), "dataset": self.dataset and str(self.dataset), "checks": outcomes}
-        )
+        places = {"path": str(self.path), "dataset": self.dataset and str(self.dataset)}
+        return head | asdict(self) | places | {"checks": outcomes}

@@ -90,9 +90,8 @@ def drawn_from(entries: list[AuditEntry]) -> list[AuditEntry]:
 
 def _source(inventory: Inventory, entry: AuditEntry) -> tuple[int, int, str]:
     """Cropping gives every picture one size, but the size and codec of its sample still show in it."""
-    sample = inventory.samples.get(entry.sample)
-    video = inventory.corpus.videos.get(sample.video_id) if inventory.corpus and sample else None
-    return (video.width, video.height, sample.codec) if video and sample else (0, 0, "")
+    video = inventory.video_of(entry.sample)
+    return (video.width, video.height, inventory.samples[entry.sample].codec) if video else (0, 0, "")
 
 
 def _format_probe(inventory: Inventory, entries: list[AuditEntry], pictures: dict[str, PictureFile]) -> Probe:

@@ -29,7 +29,8 @@ def challenge_files(protocols: list[Selected], runs: Sequence[Path]) -> Files:
     key = [line_of(("path", *KEY_COLUMNS), Path())]
     for protocol in protocols:
         for split in SPLITS:
-            rows, phase = _named(protocol, split), "phase2" if split == "test" else "phase1"
+            rows = _named(protocol, split)
+            phase = "phase2" if split == "test" else "phase1"
             files |= {f"{phase}/{path}": row.path for path, row in rows.items()}
             labelled = _text(f"{path} {row.label}" for path, row in rows.items())
             files[f"{'answers' if split == 'test' else phase}/{protocol.name}/{split}_label.txt"] = labelled

@@ -79,13 +79,11 @@ def _export_detector(options: ExportOptions, out: Path) -> Exported:
 
 
 def _export_build(options: ExportOptions, kind: str, out: Path) -> Exported:
-    dataset, manifests = options.dataset, options.manifests
-    source = (
-        manifests_of(Dataset(dataset))
-        if dataset and not manifests
-        else Manifests(Path(manifests or "manifests"))
-    )
-    corpus = corpus_of(source, dataset)
+    if options.dataset and not options.manifests:
+        source = manifests_of(Dataset(options.dataset))
+    else:
+        source = Manifests(options.manifests or Path("manifests"))
+    corpus = corpus_of(source, options.dataset)
     if corpus is None:
         raise BuildError(
             f"The dataset of {source.root} was not found, and says who may be shown: give --dataset."
@@ -95,7 +93,8 @@ def _export_build(options: ExportOptions, kind: str, out: Path) -> Exported:
     # Under the lock, nobody withdraws between choosing the rows and writing them.
     with corpus.dataset.locked(), TemporaryDirectory() as scratch:
         corpus = Corpus(corpus.dataset)
-        selected, notes = select(source, corpus, options.protocols, several=kind == CHALLENGE), []
+        selected = select(source, corpus, options.protocols, several=kind == CHALLENGE)
+        notes = []
         if kind == CHALLENGE:
             files = challenge_files(selected, options.runs)
         elif kind == DEEPFAKEBENCH:

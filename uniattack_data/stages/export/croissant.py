@@ -10,9 +10,8 @@ from uniattack_data.stages.export.description import FOLDER_OF, Column, Descript
 from uniattack_data.stages.export.folder import Files
 
 RECORDS = "records.json"
-AS_TEXT = {
-    "transform": {"regex": "^(.*)$"}
-}  # without it, mlcroissant joins path objects to text, and none match
+# Without it, mlcroissant joins path objects to text, and none match.
+AS_TEXT = {"transform": {"regex": "^(.*)$"}}
 TYPES = {str: "sc:Text", int: "sc:Integer", bool: "sc:Boolean"}
 TERMS = (
     *(

@@ -90,10 +90,9 @@ def _given_splits(present: set[str], intake: Intake) -> dict[str, Split]:
     """A second corpus of the same people moves nobody, unless the user's own sheet says so."""
     official = {name: row.split for name, row in intake.official.items() if row.split and name in present}
     typed = {name: row.split for name, row in intake.sheet.items() if row.split and name in present}
-    settled = {video.subject for video in intake.others} & intake.known_subjects.keys()
-    if kept := {
-        n for n in settled & official.keys() - typed.keys() if official[n] != intake.known_subjects[n].split
-    }:
+    known = intake.known_subjects
+    settled = {video.subject for video in intake.others} & known.keys()
+    if kept := {n for n in settled & official.keys() - typed.keys() if official[n] != known[n].split}:
         intake.notes.append(f"Kept in the split that another source gave them: {some_of(kept)}.")
     return {name: split for name, split in official.items() if name not in settled} | typed
 

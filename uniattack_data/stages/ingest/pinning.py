@@ -34,7 +34,10 @@ def pinned_settings(store: Dataset, intake: Intake, seed: int | None, key_frames
 def with_face_pack(settings: Settings, options: IngestSettings, notes: list[str]) -> Settings:
     pack = find_pack(options.faces) if options.faces else None
     if settings.faces == NOT_CHOSEN:
-        pack = pack or _default_pack(notes)
+        if pack is None and (pack := default_pack()).name == MTCNN:
+            notes.append(
+                f"{DEFAULT_PACK} could not be downloaded, so this dataset uses {MTCNN}, with no recogniser."
+            )
     elif pack:
         pack = _joined(settings.faces, pack, notes)
     pack = (pack or settings.faces).model_copy(update={"mesh": _mesh_pack(settings.faces, options, notes)})
@@ -98,12 +101,3 @@ def trusting(settings: Settings, names: list[str], intake: Intake) -> None:
     if unknown := set(names) - intake.people - intake.known_subjects.keys():
         raise BuildError(f"--trust names {some_of(unknown)}, who is no subject.")
     settings.trusted = sorted({*settings.trusted, *names})
-
-
-def _default_pack(notes: list[str]) -> FacePack:
-    pack = default_pack()
-    if pack.name == MTCNN:
-        notes.append(
-            f"{DEFAULT_PACK} could not be downloaded, so this dataset uses {MTCNN}, with no recogniser."
-        )
-    return pack

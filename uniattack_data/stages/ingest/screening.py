@@ -30,11 +30,8 @@ def screened(admitted: list[Video], intake: Intake, refusals: list[Refusal]) -> 
     # A newcomer with the files of somebody whose own folder has gone is that person, renamed.
     gone = Consent([refusal for refusal in refusals if not Consent([refusal]).refuses(*intake.people)])
     established = {video.subject for video in intake.known if video.track_key}
-    renamed = {v.subject for v in admitted if barred.get(v.path) in gone.files and not v.imported} - {
-        *established,
-        NOBODY,
-    }
-    if renamed:
+    holders = {v.subject for v in admitted if barred.get(v.path) in gone.files and not v.imported}
+    if renamed := holders - established - {NOBODY}:
         intake.notes.append(
             "Left out, for having the files of somebody who refused consent or was removed: "
             f"{some_of(renamed)}. If that is somebody else, take those files away."

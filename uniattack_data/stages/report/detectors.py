@@ -48,10 +48,8 @@ def read_runs(folder: Path, manifests: Manifests, notes: list[str]) -> Detectors
             notes.append(f"The run {path.parent.name} is left out: {error}")
     if len(results.runs) == len(found) > 1 and (folder / "comparison.json").exists():
         try:
-            results.comparison, results.plots = (
-                _read(ComparisonTable, folder / "comparison.json"),
-                _plots(folder),
-            )
+            results.comparison = _read(ComparisonTable, folder / "comparison.json")
+            results.plots = _plots(folder)
         except BuildError as error:
             notes.append(f"The comparison is left out: {error}")
     return results
@@ -79,7 +77,8 @@ def _evaluations(run: Path, notes: list[str]) -> list[tuple[Evaluation, str]]:
             notes.append(f"An evaluation of {run.name} is left out: {error}")
             continue
         if found.checkpoint_sha256 == digest:
-            key, plot = (str(found.table), str(found.dev or "")), path.with_suffix(".png")
+            key = str(found.table), str(found.dev or "")
+            plot = path.with_suffix(".png")
             latest[key] = found
             if found.sweep and plot.is_file():
                 plots[key] = embedded(plot.read_bytes(), "png")

@@ -51,7 +51,7 @@ def remove_subject(
             names = sorted({subject, *(name for refusal in earlier for name in refusal.names)})
             files = {sha256: stamp for refusal in earlier for sha256, stamp in refusal.files.items()}
             settings.refusals.append(Refusal(names=names, sheet=FOR_GOOD, files=files))
-        withdrawal = Withdrawal.of(store, settings)
+        withdrawal = Withdrawal(store, settings)
         removal = _removal(subject, withdrawal)
         if confirm(removal):
             with store.writing():
@@ -73,7 +73,8 @@ def _removal(subject: str, withdrawal: Withdrawal) -> Removal:
     store = withdrawal.store
     lost = [sample for sample in withdrawal.samples if sample.status == "ok"]
     others = {video.video_id for video in withdrawal.videos_left}
-    moved = (folder.root for folder in manifest_folders(store) if not folder.exists)
+    absent = (folder.root for folder in manifest_folders(store) if not folder.exists)
+    moved = (f"the manifests that were in {root}, if they were moved" for root in absent)
     return Removal(
         subject=subject,
         videos=withdrawal.videos,
@@ -82,8 +83,5 @@ def _removal(subject: str, withdrawal: Withdrawal) -> Removal:
         summaries=[path for path in store.summaries if path.exists()],
         manifests=[folder.root for folder in manifests_written_from(store)],
         forge_again=[sample for sample in lost if sample.video_id in others],
-        out_of_reach=[
-            *OUT_OF_REACH,
-            *(f"the manifests that were in {root}, if they were moved" for root in moved),
-        ],
+        out_of_reach=[*OUT_OF_REACH, *moved],
     )

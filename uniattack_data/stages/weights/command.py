@@ -88,9 +88,8 @@ def download_weights(options: DownloadOptions) -> list[WeightInfo]:
             results.append(replace(info, remark="already here"))
         elif _is_lacking(info, known) or (options.variants and info.file.url_of(info.name)):
             try:
-                results.append(
-                    replace(info, path=fetch(info.method, info.file, info.name), remark="downloaded")
-                )
+                path = fetch(info.method, info.file, info.name)
+                results.append(replace(info, path=path, remark="downloaded"))
             except BuildError as error:
                 results.append(replace(info, problem=str(error)))
     return results
@@ -126,9 +125,8 @@ def import_weights(options: ImportOptions) -> list[WeightInfo]:
                 "Nothing there has a published file's name: `uad-build weights` lists the names."
             )
         for error in _errors(known, copies).values():
-            if (
-                isinstance(error, WeightsError) and error.path in origins
-            ):  # name the user's file, not our copy
+            # Name the user's file, not our copy.
+            if isinstance(error, WeightsError) and error.path in origins:
                 raise WeightsError(origins[error.path], error.problem)
             raise error
         results: dict[Path, WeightInfo] = {}
