@@ -11,7 +11,7 @@ from squares import work
 
 import uniattack_data as uad
 from benchmarks.stand_ins.squares import Dim, Mix, film_square
-from uniattack_data.sources.consent_sheet import loose_spelling
+from uniattack_data.sources.subject_sheet import loose_spelling
 from uniattack_data.stages.detect.train import read_tables
 from uniattack_data.store.manifests import Manifests
 

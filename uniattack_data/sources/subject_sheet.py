@@ -1,15 +1,19 @@
-"""SOURCE/subjects.csv: attributes, splits and consent."""
+"""SOURCE/subjects.csv, and any other sheet of a source: attributes, splits and consent."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 
 from uniattack_data.core.errors import BuildError
 from uniattack_data.core.grouping import lists_by_key
 from uniattack_data.core.records import SPLIT_WORDS, SUBJECT_COLUMNS, Split
-from uniattack_data.sources.spreadsheet import MEANS_CONSENT, Line, read_lines
+from uniattack_data.sources.list_names import without_personal_digits
+from uniattack_data.sources.spellings import spelling
+from uniattack_data.sources.spreadsheet import MEANS_CONSENT, TITLE_LINES, Line, read_lines
 
 Value = TypeVar("Value")
 
@@ -27,6 +31,7 @@ IDENTIFYING_COLUMN = re.compile(
     r"|^(national|student|employee|staff|tax|insurance|social_security)_?(id|number|no)$|^id_(number|card)$"
 )
 IDENTIFYING_VALUE = re.compile(r"\S@\S+\.\w|https?://|^\+\d[\d ()-]{7,}$|^\(?\d{3}\)?[ -]\d{3}[ -]\d{4}$")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 
 
 @dataclass(frozen=True)
@@ -99,3 +104,49 @@ def _word(line: Line, column: str, words: Mapping[str, Value]) -> Value | None:
     if cell.casefold() not in words:
         raise BuildError(f"{line.where}: {column} '{cell}' is not one of {', '.join(words)}.")
     return words[cell.casefold()]
+
+
+@lru_cache(1 << 16)
+def loose_spelling(name: str) -> str:
+    """What a refusal goes by. It also drops accents and leading zeros, since too wide is the safe side."""
+    text = unicodedata.normalize("NFD", spelling(without_personal_digits(name.strip()).removesuffix(".0")))
+    return re.sub(r"[\u0300-\u036f,'’]|(?<!\d)0+(?=\d)", "", text)
+
+
+def is_table(source: Path) -> bool:
+    return source.suffix.lower() in TABLE_SUFFIXES and not source.is_dir()
+
+
+def sheets_of(source: Path) -> list[Path]:
+    """The files of a source that can hold answers. One that is not mounted has none."""
+    folder = source.parent if is_table(source) or source.is_file() else source
+    try:
+        sheet = sheet_in(folder, besides=source)
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
+        return []
+    return [path for path in (source if is_table(source) else None, sheet) if path]
+
+
+def read_consent(sheet: Path) -> dict[str, bool]:
+    """Each person's answer, by their name as typed. A sheet with no such column says nothing."""
+    if not _mentions_consent(sheet):
+        return {}
+    answers: dict[str, bool] = {}
+    by_spelling: dict[str, tuple[str, bool]] = {}
+    for line in read_lines(sheet, ("subject",), SUBJECT_HEADINGS, MOST_LINES):
+        name, agreed = line.cells["subject"], consent_in(line)
+        if agreed is not None:
+            first, earlier = by_spelling.setdefault(loose_spelling(name), (name, agreed))
+            if earlier != agreed:
+                raise BuildError(f"{line.where} contradicts an earlier line about '{first}'.")
+            answers[first] = agreed
+    return answers
+
+
+def _mentions_consent(sheet: Path) -> bool:
+    """A glance at the opening, which spares every command reading a long table that has no answers."""
+    if not sheet.is_file():
+        return False
+    with sheet.open("rb") as stream:
+        opening = b"".join(stream.readline() for _ in range(TITLE_LINES))
+    return bool(MEANS_CONSENT.search(opening.replace(b"\0", b"").decode("ascii", "replace")))

@@ -10,7 +10,7 @@ from uniattack_data.core.errors import BuildError, some_of
 from uniattack_data.core.files import relative, resolved
 from uniattack_data.core.records import Sample, Subject, Video
 from uniattack_data.core.tables import read_records
-from uniattack_data.sources.consent_sheet import is_table, loose_spelling, read_consent, sheets_of
+from uniattack_data.sources.subject_sheet import is_table, loose_spelling, read_consent, sheets_of
 from uniattack_data.store.dataset import SUBJECTS_VIEW, Dataset
 from uniattack_data.store.manifests import REFUSED, ManifestRow, Manifests
 from uniattack_data.store.ownership import dataset_of, manifests_written_from

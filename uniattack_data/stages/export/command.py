@@ -12,8 +12,8 @@ from uniattack_data.core.records import Split
 from uniattack_data.sources.outputs import OwnFiles
 from uniattack_data.stages.detect.run_folder import CHECKPOINT_NAME, files_of_runs
 from uniattack_data.stages.export.challenge import challenge_files
+from uniattack_data.stages.export.croissant import RESERVED, Description
 from uniattack_data.stages.export.deepfakebench import deepfakebench_files
-from uniattack_data.stages.export.description import RESERVED, Description
 from uniattack_data.stages.export.folder import write_export
 from uniattack_data.stages.export.imagefolder import imagefolder_files
 from uniattack_data.stages.export.options import ExportOptions

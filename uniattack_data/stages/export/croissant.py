@@ -1,14 +1,17 @@
-"""Croissant 1.1 metadata for an imagefolder."""
+"""What an imagefolder says of itself, and the same as Croissant 1.1 metadata."""
 
 import hashlib
 import json
+from dataclasses import dataclass
 from datetime import date
-from typing import Any
+from typing import Annotated, Any, Literal, NamedTuple, get_origin, get_type_hints
 from urllib.parse import quote
 
-from uniattack_data.stages.export.description import FOLDER_OF, Column, Description
+from uniattack_data.core.records import Split
 from uniattack_data.stages.export.folder import Files
+from uniattack_data.store.manifests import ManifestRow
 
+FOLDER_OF: dict[Split, str] = {"train": "train", "dev": "validation", "test": "test"}
 RECORDS = "records.json"
 # Without it, mlcroissant joins path objects to text, and none match.
 AS_TEXT = {"transform": {"regex": "^(.*)$"}}
@@ -44,6 +47,35 @@ CONTEXT = {
 } | {term: f"cr:{term}" for term in TERMS}
 
 Node = dict[str, Any]
+
+
+class Column(NamedTuple):
+    kind: type
+    meaning: str
+
+
+COLUMNS = {
+    name: Column(str if get_origin(hint.__origin__) is Literal else hint.__origin__, *hint.__metadata__)
+    for name, hint in get_type_hints(ManifestRow, include_extras=True).items()
+    if get_origin(hint) is Annotated
+}
+RESERVED = (*COLUMNS, "image", "file_name", "path", "split")
+
+
+@dataclass(frozen=True)
+class Description:
+    name: str
+    licence: str
+    creator: str
+    url: str
+    crop: dict[str, Any]
+
+    @property
+    def summary(self) -> str:
+        return (
+            f"Face crops of {self.crop['size']}x{self.crop['size']} pixels, of live people and of "
+            "attacks on them, for training and judging attack detectors. Label 0 is live and 1 is an attack."
+        )
 
 
 def describe(about: Description, homes: dict[str, str], columns: dict[str, Column], files: Files) -> Node:

@@ -8,8 +8,7 @@ from typing import Any
 import yaml
 
 from uniattack_data.core.records import FAMILIES
-from uniattack_data.stages.export.croissant import RECORDS, describe
-from uniattack_data.stages.export.description import COLUMNS, FOLDER_OF, Column, Description
+from uniattack_data.stages.export.croissant import COLUMNS, FOLDER_OF, RECORDS, Column, Description, describe
 from uniattack_data.stages.export.folder import Files
 from uniattack_data.stages.export.selection import Selected
 from uniattack_data.templates import render

@@ -1,4 +1,4 @@
-"""Checking whose face each video shows, and placing its people. The order of the steps is here."""
+"""Checking whose face each video shows, in order, and handing the findings on to the next ingest."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -9,7 +9,6 @@ from uniattack_data.core.records import Subject, Video
 from uniattack_data.sources.listing import NOBODY
 from uniattack_data.stages.ingest.attacks import AttackCheck
 from uniattack_data.stages.ingest.evidence import VERSION, Evidence, is_fleeting
-from uniattack_data.stages.ingest.findings import concluded, without_findings
 from uniattack_data.stages.ingest.gallery import Gallery
 from uniattack_data.stages.ingest.intake import Intake
 from uniattack_data.stages.ingest.one_person import REMEDY, OnePerson, namesakes
@@ -17,6 +16,7 @@ from uniattack_data.stages.ingest.people import described, shortage, splits_of
 from uniattack_data.stages.ingest.steady_face import with_steady_faces
 from uniattack_data.stages.ingest.twin_search import find_twins
 from uniattack_data.stages.ingest.unnamed import FACELESS, grouped, named_as, splits_by_face, splits_of_groups
+from uniattack_data.store.presence import WORDS
 from uniattack_data.store.settings import Settings
 
 
@@ -122,3 +122,48 @@ class _Rows:
 
     def concluded(self) -> list[Video]:
         return list(map(concluded, self._videos.values()))
+
+
+def reopened(video: Video) -> Video:
+    """A video that a check failed is looked for and matched like any other, since it may yet pass."""
+    return replace(video, status="ok", reason=WORDS.get(video.presence, "")) if video.doubt else video
+
+
+def with_findings(video: Video, before: Video | None) -> Video:
+    """A video as its source lists it, with all that still holds of what was found before."""
+    if before is None or video.status == "failed":
+        return video
+    if video.subject == NOBODY and before.subject != FACELESS:
+        video = named_as(video, before.subject)
+    if video.imported and not video.donor_subject and "donor" in before.recognised:
+        video = replace(video, donor_subject=before.donor_subject, recognised=(*video.recognised, "donor"))
+    if (video.track_key, video.family) != (before.track_key, before.family):
+        return video
+    return replace(video, checks=before.checks, doubt=before.doubt, shows=before.shows)
+
+
+def without_findings(video: Video) -> Video:
+    """Ready to be checked again. It keeps its face and its subject, so that nobody moves."""
+    return replace(
+        video,
+        checks=("face",) if "face" in video.checks else (),
+        doubt="",
+        shows="",
+        donor_subject="" if "donor" in video.recognised else video.donor_subject,
+        recognised=("subject",) if "subject" in video.recognised else (),
+    )
+
+
+def reissued(videos: list[Video], known: list[Video]) -> list[Video]:
+    """A video that now follows another face takes a new id, so that nothing made from the old one is used."""
+    faces = {video.video_id: video.face for video in known if video.track_key}
+    return [
+        replace(v, video_id=v.video_id + v.track_key[:8])
+        if v.track_key and faces.get(v.video_id, v.face) != v.face
+        else v
+        for v in videos
+    ]
+
+
+def concluded(video: Video) -> Video:
+    return replace(video, status="failed", reason=video.doubt) if video.doubt and video.track_key else video

@@ -6,16 +6,20 @@ from uniattack_data.core.errors import BuildError
 from uniattack_data.core.options import takes
 from uniattack_data.core.records import Split, Subject, Video
 from uniattack_data.sources.listing import Listing
-from uniattack_data.stages.ingest.checking import checked_and_placed, checked_key, remarks
+from uniattack_data.stages.ingest.checking import (
+    checked_and_placed,
+    checked_key,
+    reissued,
+    remarks,
+    reopened,
+    with_findings,
+)
 from uniattack_data.stages.ingest.evidence import Evidence
-from uniattack_data.stages.ingest.findings import reissued, reopened, with_findings
-from uniattack_data.stages.ingest.intake import Intake
-from uniattack_data.stages.ingest.matching import match, with_free_ids
+from uniattack_data.stages.ingest.intake import Intake, screened
+from uniattack_data.stages.ingest.matching import follow_renames, match, with_free_ids
 from uniattack_data.stages.ingest.options import IngestOptions
 from uniattack_data.stages.ingest.people import described, shortage, splits_of
 from uniattack_data.stages.ingest.pinning import pinned_settings, trusting, with_face_pack
-from uniattack_data.stages.ingest.renaming import follow_renames
-from uniattack_data.stages.ingest.screening import screened
 from uniattack_data.stages.ingest.tracking import track_videos
 from uniattack_data.stages.ingest.unnamed import alone, named_as, refuse_too_many, splits_of_groups
 from uniattack_data.store.consent import Consent, ask, follow_moved_source

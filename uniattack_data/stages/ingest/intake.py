@@ -1,21 +1,26 @@
-"""What the sources list, before any file is opened."""
+"""What the sources list, and which of it may come in: nothing of those who refused, under any name."""
 
 import os
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 from uniattack_data.core.errors import BuildError, some_of
 from uniattack_data.core.records import Video
-from uniattack_data.sources.consent_sheet import loose_spelling
+from uniattack_data.media.fingerprint import content_hash
 from uniattack_data.sources.layouts import list_source
-from uniattack_data.sources.listing import NOT_TEXT, Listing
+from uniattack_data.sources.listing import NOBODY, NOT_TEXT, Listing
 from uniattack_data.sources.spellings import refuse_two_spellings
-from uniattack_data.sources.subject_sheet import SheetRow
-from uniattack_data.store.consent import Consent
+from uniattack_data.sources.subject_sheet import SheetRow, loose_spelling
+from uniattack_data.stages.ingest.tracking import stamp_of
+from uniattack_data.store.consent import Consent, cover
 from uniattack_data.store.dataset import Dataset
+from uniattack_data.store.settings import Refusal
 
 MOST_VIDEOS = 1_000_000  # in a dataset
+BARRED = "It is a copy of a file of somebody who refused consent or was removed."
 
 
 class Intake:
@@ -116,3 +121,39 @@ class Intake:
 
 def _is_unmounted(source: Path) -> bool:
     return not os.path.exists(source) or (source.is_dir() and not any(source.iterdir()))  # noqa: PTH110
+
+
+def screened(admitted: list[Video], intake: Intake, refusals: list[Refusal]) -> list[Video]:
+    """Add the hashes of what is listed under their names to the `refusals`, and bar those files elsewhere."""
+    if not refusals:
+        return admitted
+    seen = {stamp: sha256 for refusal in refusals for sha256, stamp in refusal.files.items()}
+    seen |= {video.stamp: video.sha256 for video in intake.known}
+    with ThreadPoolExecutor() as pool:
+        hashed = list(pool.map(lambda video: _hashed(video, seen), intake.listed))
+    cover(refusals, intake.known_subjects, hashed)
+    files = Consent(refusals).files
+    barred = {video.path: video.sha256 for video in hashed if video.sha256 in files}
+    # A newcomer with the files of somebody whose own folder has gone is that person, renamed.
+    gone = Consent([refusal for refusal in refusals if not Consent([refusal]).refuses(*intake.people)])
+    established = {video.subject for video in intake.known if video.track_key}
+    holders = {v.subject for v in admitted if barred.get(v.path) in gone.files and not v.imported}
+    if renamed := holders - established - {NOBODY}:
+        intake.notes.append(
+            "Left out, for having the files of somebody who refused consent or was removed: "
+            f"{some_of(renamed)}. If that is somebody else, take those files away."
+        )
+    return [
+        replace(video, status="failed", reason=BARRED) if video.path in barred else video
+        for video in admitted
+        if renamed.isdisjoint((video.subject, video.donor_subject))
+        and (video.subject != NOBODY or video.path not in barred)
+    ]
+
+
+def _hashed(video: Video, seen: Mapping[str, str]) -> Video:
+    try:
+        stamp = stamp_of(video)
+        return replace(video, stamp=stamp, sha256=seen.get(stamp) or content_hash(video.path))
+    except OSError:  # tracking will report it
+        return video

@@ -1,12 +1,13 @@
-"""Setting what the sources hold against the catalogue. A video is known by its content."""
+"""Setting what the sources hold against the catalogue. A video is known by its content, and so is a person."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from uniattack_data.core.files import key_of
 from uniattack_data.core.grouping import lists_by_key
-from uniattack_data.core.records import Video
+from uniattack_data.core.records import Subject, Video
 from uniattack_data.sources.layouts import printable_reason
 from uniattack_data.store.presence import GONE, looked_for, with_presence
 
@@ -100,3 +101,43 @@ def with_free_ids(videos: list[Video], taken: set[str]) -> Iterator[Video]:
             video_id += key_of(video.subject, video.sha256)[:8]
         taken.add(video_id)
         yield video if video_id == video.video_id else replace(video, video_id=video_id)
+
+
+def follow_renames(
+    matched: Matched, known: list[Video], subjects: dict[str, Subject]
+) -> tuple[dict[str, Subject], list[Video]]:
+    """The known subjects and all the videos, under today's names. A new name keeps the split of the old."""
+    went_to = defaultdict(set)
+    for before, now in matched.moves:
+        if before.subject != now.subject:
+            went_to[before.subject].add(now.subject)
+    established = {video.subject for video in known if video.track_key}
+    staying = {video.subject for video in matched.videos if video.track_key and video.presence == "present"}
+    earlier, subjects, renamed = subjects, dict(subjects), {}
+    for old in sorted(went_to.keys() & earlier.keys()):
+        person = earlier[old]
+        for new in sorted(went_to[old]):
+            if new not in established:
+                subjects[new] = replace(person, subject=new, donor_subject="")
+            if old not in staying:
+                names = {*subjects[new].former_names, *person.former_names, old} - {new}
+                subjects[new] = replace(subjects[new], former_names=tuple(sorted(names)))
+        if old not in staying and len(went_to[old]) == 1:
+            renamed[old] = new
+            if new not in established:
+                subjects[new] = replace(subjects[new], donor_subject=person.donor_subject)
+                subjects = {
+                    n: replace(s, donor_subject=new) if s.donor_subject == old else s
+                    for n, s in subjects.items()
+                }
+    videos = [
+        replace(
+            v,
+            subject=renamed.get(v.subject, v.subject),
+            donor_subject=renamed.get(v.donor_subject, v.donor_subject),
+        )
+        if v.subject in renamed or v.donor_subject in renamed
+        else v
+        for v in matched.videos
+    ]
+    return {name: subject for name, subject in subjects.items() if name not in renamed}, videos

@@ -1,17 +1,17 @@
 """Giving each person of an ingest their attributes, split and donor."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from types import MappingProxyType
 
 from uniattack_data.core.errors import some_of
+from uniattack_data.core.files import key_of
 from uniattack_data.core.records import SPLITS, Split, Subject, Video
 from uniattack_data.sources.subject_sheet import SheetRow
-from uniattack_data.stages.ingest.dev_split import carved_dev
 from uniattack_data.stages.ingest.intake import Intake
 from uniattack_data.stages.ingest.unnamed import split_listed
-from uniattack_data.store.splits import FEWEST_A_SPLIT, assign_splits, paired, with_live_face
+from uniattack_data.store.splits import FEWEST_A_SPLIT, assign_splits, dev_size, paired, with_live_face
 
 FEWEST_SUBJECTS = FEWEST_A_SPLIT * len(SPLITS)
 NOTHING_SAID = SheetRow()
@@ -54,7 +54,7 @@ def splits_of(
     attributes = {name: _attributes(name, known, intake) for name in present}
     given = _given_splits(present, intake)
     splits = {name: subject.split for name, subject in known.items()} | dict(by_face) | given
-    splits |= carved_dev(given, usable, known, intake, seed)
+    splits |= _carved_dev(given, usable, known, intake, seed)
     followers = _followers(videos, splits)
     # Those who can be forged are placed first, so that the minimum of two counts only them.
     for group in (usable, present):
@@ -111,3 +111,34 @@ def _followers(videos: list[Video], splits: dict[str, Split]) -> dict[str, str]:
         and name not in splits
         and (other in splits or other < name)
     }
+
+
+def _carved_dev(
+    given: dict[str, Split], usable: set[str], known: dict[str, Subject], intake: Intake, seed: int
+) -> dict[str, Split]:
+    """The train people of a source with no dev split who go to dev, so that nothing is chosen on test.
+
+    Each corpus gets a dev split of its own. The user's own choice yields only if the dataset would have none.
+    """
+
+    def carved_from(group: Collection[str], fixed: Collection[str]) -> set[str]:
+        """Those who went to dev before stay there, and only newcomers join them."""
+        if {given[name] for name in group} != {"train", "test"}:
+            return set()
+        train = [name for name in group if given[name] == "train" and name not in fixed]
+        before = {name for name in train if name in known and known[name].split == "dev"}
+        newcomers = [name for name in train if name in usable and name not in known]
+        newcomers.sort(key=lambda name: key_of(seed, "dev", name))
+        return before | set(newcomers[: max(0, dev_size(len(train)) - len(before))])
+
+    typed = {name for name in given if name in intake.sheet and intake.sheet[name].split}
+    groups = [listing.official.keys() & given.keys() for listing in intake.listings]
+    carved = {name for group in groups for name in carved_from(group, typed)}
+    others_in_dev = any(name not in known or known[name].split == "dev" for name in {*usable} - given.keys())
+    if not carved and not others_in_dev:
+        carved = carved_from(given.keys(), ())
+    if carved:
+        intake.notes.append(
+            f"People taken from train for dev, as the source has no dev split: {len(carved):,}."
+        )
+    return dict.fromkeys(carved, "dev")

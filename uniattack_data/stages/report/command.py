@@ -12,10 +12,9 @@ from uniattack_data.core.records import FAMILIES, SPLITS
 from uniattack_data.stages.audit.command import audit
 from uniattack_data.stages.audit.results import CHECKS, LEVELS, Audit
 from uniattack_data.stages.report import figures
-from uniattack_data.stages.report.contact_sheet import lay_out, origin_label
+from uniattack_data.stages.report.contact_sheet import GAINS, lay_out, origin_label, tiles_of
 from uniattack_data.stages.report.detectors import Detectors, read_runs
 from uniattack_data.stages.report.options import ReportOptions
-from uniattack_data.stages.report.pictures import GAINS, tiles_of
 from uniattack_data.store.corpus import Corpus
 from uniattack_data.store.dataset import Dataset
 from uniattack_data.store.manifests import Manifests

@@ -1,5 +1,6 @@
-"""A picture of the build, after the paper's Figure 2: a row a person, a column an attack."""
+"""A row a person and a column an attack, after the paper's Figure 2: as one picture, or the report's tiles."""
 
+import base64
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ import cv2
 import numpy as np
 
 from uniattack_data.core.errors import BuildError
+from uniattack_data.core.progress import with_progress
 from uniattack_data.core.records import FAMILIES, LIVE, Image, Sample
 from uniattack_data.faces.crops import detector_crop
 from uniattack_data.media.decode import read_at
@@ -22,6 +24,7 @@ GAP = 4
 LINE = 18
 MARGIN = 0.2
 PAPER_WHITE, INK = 255, (40, 40, 40)
+GAINS = {"deepfake": 4, "adversarial": 16}
 
 
 @dataclass(frozen=True)
@@ -119,3 +122,38 @@ def _text(lines: list[str], height: int, width: int = TILE + GAP) -> Image:
         origin = (2, (number + 1) * LINE - GAP)
         cv2.putText(image, line, origin, cv2.FONT_HERSHEY_SIMPLEX, scale, INK, 1, cv2.LINE_AA)
     return image
+
+
+@dataclass
+class Tile:
+    face: str = ""  # empty where there is no sample, or it cannot be read
+    change: str = ""
+
+
+def embedded(data: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
+
+
+def tiles_of(rows: list[ContactRow]) -> list[list[Tile]]:
+    """Each row's samples, and last its donor."""
+    return [
+        [_embedded_tile(sample, row.live) for sample in (*row.samples, row.donor)]
+        for row in with_progress("Drawing the contact sheet", rows)
+    ]
+
+
+def _embedded_tile(sample: Sample | None, live: Sample | None) -> Tile:
+    tile = Tile()
+    if sample:
+        with suppress(BuildError):  # the audit names the file
+            tile.face = _jpeg(face_of(sample))
+            if live and sample.family in GAINS:
+                change = change_of(sample, live, GAINS[sample.family])
+                tile.change = "" if change is None else _jpeg(change)
+    return tile
+
+
+def _jpeg(image: Image) -> str:
+    quality = [cv2.IMWRITE_JPEG_QUALITY, 92]
+    full_colour = [cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
+    return embedded(cv2.imencode(".jpg", image[..., ::-1], quality + full_colour)[1].tobytes(), "jpeg")

@@ -12,7 +12,7 @@ from uniattack_data.core.tables import read_rows
 from uniattack_data.stages.detect.evaluation import FOLDER_NAME, Evaluation
 from uniattack_data.stages.detect.run_folder import CHECKPOINT_NAME, METRICS_NAME, files_of_runs
 from uniattack_data.stages.detect.run_metrics import RunMetrics
-from uniattack_data.stages.report.pictures import embedded
+from uniattack_data.stages.report.contact_sheet import embedded
 from uniattack_data.store.manifests import Manifests
 
 
