@@ -11,7 +11,6 @@ from uniattack_data.core.plugins import discover
 from uniattack_data.core.records import Video
 from uniattack_data.sources.list_names import without_personal_digits
 from uniattack_data.sources.listing import NOT_TEXT, Layout, Listing
-from uniattack_data.sources.outputs import OwnFiles
 from uniattack_data.sources.spellings import refuse_two_spellings
 from uniattack_data.sources.subject_sheet import read_sheet, sheet_in
 from uniattack_data.sources.tree import Source

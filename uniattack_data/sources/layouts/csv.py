@@ -143,7 +143,7 @@ def _people(lines: list[Line], listing: Listing) -> set[str]:
 
 
 def _name_label_column(lines: list[Line]) -> bool:
-    """Take a column of any name for the label, if it tells live rows from others in words. Says if one does."""
+    """Take any column that tells live rows from others in words for the label, and say if there is one."""
     live = {
         column
         for line in lines

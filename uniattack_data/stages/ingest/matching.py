@@ -1,4 +1,4 @@
-"""Setting what the sources hold against the catalogue. A video is known by its content, and so is a person."""
+"""Setting what the sources hold against the catalogue. Videos and people are known by their content."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator

@@ -1,4 +1,4 @@
-"""A row a person and a column an attack, after the paper's Figure 2: as one picture, or the report's tiles."""
+"""A row a person and a column an attack, after the paper's Figure 2: as a picture, or the report's tiles."""
 
 import base64
 from collections import defaultdict
