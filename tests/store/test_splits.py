@@ -65,3 +65,11 @@ def test_no_donor_crosses_gender_even_for_a_lone_newcomer(women, men, regions, s
     for donors in (before, pair(everyone, before, seed)):
         assert sorted(donors) == sorted(donors.values())
         assert all(n != d and everyone[n]["gender"] == everyone[d]["gender"] for n, d in donors.items())
+
+
+@given(st.lists(st.integers(0, 9), min_size=2, max_size=8))
+def test_any_earlier_pairs_end_one_to_one(earlier):
+    everyone = people(len(earlier))
+    donors = pair(everyone, {f"p{n}": f"p{donor}" for n, donor in enumerate(earlier)}, 0)
+    assert sorted(donors) == sorted(donors.values()) == sorted(everyone)
+    assert all(name != donor for name, donor in donors.items())

@@ -75,8 +75,11 @@ def pair(people: Attributes, earlier: Mapping[str, str], seed: int) -> dict[str,
     """Give each person of one split a donor, so that each is also a donor exactly once."""
     if len(people) < FEWEST_A_SPLIT:
         return {}
-    donors = {person: earlier[person] for person in people if earlier.get(person) in people}
-    giving = set(donors.values())
+    # Where two people were merged, one may be the donor of two, or their own.
+    giving = {
+        donor: person for person in people if (donor := earlier.get(person, "")) in people and donor != person
+    }
+    donors = {person: donor for donor, person in giving.items()}
     # The pairs that stand form closed rings and open chains. The chains are joined into more rings.
     columns = _columns(people)
     heads = _alike_together([person for person in people if person not in giving], people, seed)

@@ -113,23 +113,28 @@ def follow_renames(
             went_to[before.subject].add(now.subject)
     established = {video.subject for video in known if video.track_key}
     staying = {video.subject for video in matched.videos if video.track_key and video.presence == "present"}
-    earlier, subjects, renamed = subjects, dict(subjects), {}
+    earlier, subjects = subjects, dict(subjects)
+    renamed = {}
+    former_names = defaultdict(set)
     for old in sorted(went_to.keys() & earlier.keys()):
         person = earlier[old]
+        if old not in staying and len(went_to[old]) == 1:
+            (renamed[old],) = went_to[old]
         for new in sorted(went_to[old]):
             if new not in established:
-                subjects[new] = replace(person, subject=new, donor_subject="")
+                donor = person.donor_subject if old in renamed else ""
+                subjects[new] = replace(person, subject=new, donor_subject=donor)
             if old not in staying:
-                names = {*subjects[new].former_names, *person.former_names, old} - {new}
-                subjects[new] = replace(subjects[new], former_names=tuple(sorted(names)))
-        if old not in staying and len(went_to[old]) == 1:
-            renamed[old] = new
-            if new not in established:
-                subjects[new] = replace(subjects[new], donor_subject=person.donor_subject)
-                subjects = {
-                    n: replace(s, donor_subject=new) if s.donor_subject == old else s
-                    for n, s in subjects.items()
-                }
+                former_names[new] |= {old, *person.former_names}
+    for new, names in former_names.items():
+        names = {*names, *subjects[new].former_names} - {new}
+        subjects[new] = replace(subjects[new], former_names=tuple(sorted(names)))
+    heirs = {old: new for old, new in renamed.items() if new not in established}
+    subjects |= {
+        name: replace(subject, donor_subject=heirs[subject.donor_subject])
+        for name, subject in subjects.items()
+        if subject.donor_subject in heirs
+    }
     videos = [
         replace(
             v,
