@@ -12,6 +12,7 @@ from uniattack_data.store.dataset import Dataset
 RELEASES = {
     "0.1.0": (("live", "landmark-swap", "sim-print"), 18),
     "0.2.0": (("live", "landmark-swap", "self-blend", "sim-print"), 28),
+    "0.3.0": (("live", "landmark-swap", "sim-print"), 18),
 }
 
 
@@ -35,9 +36,10 @@ def test_a_released_build_opens_and_needs_no_work(release, tmp_path):
     assert len(samples) == count
     status = uad.status(build.store.root)
     assert list(status.manifests.values()) == [True]
-    assert "sim-print" in {sample.method for sample in status.older}
+    if release != "0.3.0":
+        assert "sim-print" in {sample.method for sample in status.older}
     assert build.forge(*methods, codec="h264", dry_run=True).estimate.samples == 0
-    if release == "0.1.0":  # the other's sheet holds a refusal, whose files are recorded at the first asking
+    if release != "0.2.0":  # its sheet holds a refusal, whose files are recorded at the first asking
         assert snapshot(tmp_path) == files
     assert build.forge(*methods, codec="h264").n_made == 0
     assert not build.ingest().failed
@@ -61,6 +63,13 @@ def test_a_released_checkpoint_gives_the_same_scores(tmp_path):
     (result,) = uad.evaluate(run, [build.manifests / "p1" / "test.csv"], device="cpu").tables
     assert result.metrics["auc"] == pytest.approx(json.loads((run / "metrics.json").read_text())["auc"])
     assert uad.report(build.store.root, people=0, workers=1).runs == 1
+
+
+def test_a_refusal_of_format_2_holds_by_file_without_its_sheet(tmp_path):
+    build = unpacked("0.3.0", tmp_path)
+    (build.source / "subjects.csv").unlink()
+    (build.source / "drawn-0005").rename(build.source / "somebody")
+    assert {video.subject for video in build.ingest().videos} == {f"drawn-{n:04}" for n in (0, 1, 2, 3, 4, 6)}
 
 
 def test_the_refusals_of_a_released_build_stand(tmp_path):
