@@ -115,7 +115,7 @@ def follow_renames(
     staying = {video.subject for video in matched.videos if video.track_key and video.presence == "present"}
     earlier, subjects = subjects, dict(subjects)
     renamed = {}
-    former_names = defaultdict(set)
+    former_names: dict[str, set[str]] = defaultdict(set)
     for old in sorted(went_to.keys() & earlier.keys()):
         person = earlier[old]
         if old not in staying and len(went_to[old]) == 1:
