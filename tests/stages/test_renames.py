@@ -14,7 +14,7 @@ from uniattack_data.store.splits import paired
 def before_and_after(new_names, seed):
     """People 0, 1, ... with one video each, and the same once each is listed under their new name."""
     old = [f"p{number}" for number in range(len(new_names))]
-    before = paired({name: Subject(name, "train") for name in old}, old, seed)
+    before = paired({name: Subject(name, "train") for name in old}, set(old), seed)
     known = [Video(name, Path(name), name, "live", "live", "video", name, track_key=name) for name in old]
     found = [replace(video, subject=name) for video, name in zip(known, new_names, strict=True)]
     subjects, _ = follow_renames(Matched(found, list(zip(known, found, strict=True))), known, before)
