@@ -27,6 +27,12 @@ def seconds(work: Callable[..., object], *arguments: Any, **options: Any) -> flo
     return time.perf_counter() - started
 
 
+def timed(work: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[Any, float]:
+    """The result, and this process's CPU seconds."""
+    started = time.process_time()
+    return work(*arguments, **options), time.process_time() - started
+
+
 def command(*arguments: object, cwd: Path, check: bool = True) -> tuple[float, float]:
     """Run uad-build. Returns its seconds, start-up included, and its largest process's peak in MB."""
     started, peak = time.perf_counter(), 0

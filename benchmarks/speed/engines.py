@@ -1,15 +1,17 @@
 """Generators beside ONNX Runtime and OpenVINO at the same precision, in CPU ms a face on one thread.
 
-python -m benchmarks.speed.engines [--case simswap] [--vae FILE]
+python -m benchmarks.speed.engines [--case simswap] [--vae FILE] [--reenactment dagan]
 
 It needs the openvino package. The engines get one face at a time, of the plain network exported to ONNX.
-Weights are seeded, at the published sizes. ONNX Runtime has no bfloat16 convolution on a CPU.
+Weights are seeded, at the published sizes. ONNX Runtime has no bfloat16 convolution on a CPU. The engines
+take turns, and each one's quickest turn counts.
 """
 
 import argparse
 import tempfile
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -18,17 +20,20 @@ import openvino
 import torch
 from torch import Tensor, nn
 
-from benchmarks.speed.swaps import least_seconds
+from benchmarks.common import timed
+from benchmarks.stand_ins import reenactment_files
 from benchmarks.stand_ins.seeded import picture
 from benchmarks.stand_ins.swap_files import CASES, method_and_paths, write_case
-from uniattack_data.core.devices import asking_for
+from uniattack_data.core.devices import asked_dtype, asking_for
 from uniattack_data.core.process import own_process, reuse_freed_memory
 from uniattack_data.inference.optimise import to_tensor
-from uniattack_data.methods.base import BATCH
 from uniattack_data.methods.deepfake.vae import Vae
+from uniattack_data.networks.reenactment.animator import SIDE
 from uniattack_data.weights.onnx_models import cpu_session
 
 HINTS = {"fp32": "f32", "bf16": "bf16"}
+ENGINES = "ONNX Runtime", "OpenVINO"
+TURNS = 5
 
 Run = Callable[[Tensor], Tensor]
 Case = tuple[Path, tuple[Tensor, ...], Callable[[], Run]]  # the graph, its inputs, and how to load ours
@@ -72,8 +77,27 @@ def vae(file: Path, folder: Path) -> Case:
     return graph, inputs, lambda: Vae().load({"autoencoder": file}, "cpu").reconstruct
 
 
-def milliseconds(work: Callable[[], object]) -> float:
-    return 1e3 * least_seconds(work, "cpu", 3)
+def reenactment(variant: str, folder: Path) -> Case:
+    """From a motion to a picture. Ours and the engines both have the source's features ready."""
+    paths = reenactment_files.save(
+        folder, variant, reenactment_files.states_of(variant, reenactment_files.OFFICIAL[variant])
+    )
+    source, driving = to_tensor([picture(SIDE, 0), picture(SIDE, 1)], "cpu").split(1)
+    with patch("uniattack_data.networks.reenactment.animator.optimise_reenactment"):
+        plain = reenactment_files.load(variant, paths, "cpu", "float32").eval().requires_grad_(False)
+    resting, motion = (plain.estimate_motion(image).clone() for image in (source, driving))
+
+    def load() -> Run:
+        return reenactment_files.load(variant, paths, "cpu", asked_dtype()).animate(source, resting)
+
+    with patch.object(torch, "inference_mode", torch.no_grad):
+        plain.forward = plain._animate(source, resting)
+        return exported(plain, (motion,), folder), (motion,), load
+
+
+def milliseconds(works: dict[str, Callable[[], object]]) -> dict[str, float]:
+    turns = [{name: timed(work)[1] for name, work in works.items()} for _ in range(TURNS)]
+    return {name: 1e3 * min(turn[name] for turn in turns) for name in works}
 
 
 def psnr(pictures: object, exact: np.ndarray) -> str:
@@ -84,43 +108,44 @@ def compare(name: str, graph: Path, inputs: tuple[Tensor, ...], load: Callable[[
     session = cpu_session(graph)
     feed = {put.name: value.numpy() for put, value in zip(session.get_inputs(), inputs, strict=True)}
     exact = session.run(None, feed)[0]
-    runtime = milliseconds(lambda: session.run(None, feed))
-    face = inputs[0].contiguous(memory_format=torch.channels_last)
-    faces = face.repeat(BATCH, 1, 1, 1).contiguous(memory_format=torch.channels_last)
+    one = inputs[0].contiguous(memory_format=torch.channels_last) if inputs[0].ndim == 4 else inputs[0]
     for precision, hint in HINTS.items():
-        settings = {"INFERENCE_NUM_THREADS": 1, "INFERENCE_PRECISION_HINT": hint, "ENABLE_CPU_PINNING": False}
-        compiled = openvino.Core().compile_model(graph, "CPU", settings)
         with asking_for(precision):
-            ours = load()
-        vino, one = milliseconds(lambda: compiled(feed)), milliseconds(lambda: ours(face))  # noqa: B023
-        # A batch takes long enough to time once.
-        batched = 1e3 * least_seconds(lambda: ours(faces), "cpu", 1) / BATCH  # noqa: B023
-        best = min(vino, runtime) if precision == "fp32" else vino
-        times = (
-            f"{runtime:,.0f}" if precision == "fp32" else "",
-            *(f"{t:,.0f}" for t in (vino, one, batched)),
-        )
-        cells = *times, f"{best / one:.2f}×, {best / batched:.2f}×"
-        quality = psnr(compiled(feed)[0], exact), psnr(ours(face), exact)
-        print(f"| `{name}` | {precision} | {' | '.join(cells)} | {', '.join(quality)} |", flush=True)
+            works = {"ours": partial(load(), one)}
+        if precision == "fp32":
+            works["ONNX Runtime"] = lambda: session.run(None, feed)[0]
+        settings = {"INFERENCE_NUM_THREADS": 1, "INFERENCE_PRECISION_HINT": hint, "ENABLE_CPU_PINNING": False}
+        try:
+            compiled = openvino.Core().compile_model(graph, "CPU", settings)
+            works["OpenVINO"] = lambda: compiled(feed)[0]  # noqa: B023
+        except RuntimeError as error:
+            print(f"OpenVINO cannot run {name}: {' '.join(str(error).split())[-200:]}")
+        times = milliseconds(works)
+        cells = [f"{times[engine]:,.0f}" if engine in times else "" for engine in (*ENGINES, "ours")]
+        theirs = [times[engine] for engine in ENGINES if engine in times]
+        cells.append(f"{min(theirs) / times['ours']:.2f}×" if theirs else "")
+        cells.append(", ".join(psnr(works[key](), exact) for key in ("OpenVINO", "ours") if key in works))
+        print(f"| `{name}` | {precision} | {' | '.join(cells)} |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--case", action="append", choices=CASES)
     parser.add_argument("--vae", type=Path, help="The autoencoder's weights.")
+    parser.add_argument("--reenactment", action="append", default=[], choices=reenactment_files.OFFICIAL)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     own_process()
     reuse_freed_memory()  # for all three
     torch.set_num_threads(1)
-    print("| Network | Precision | ONNX Runtime | OpenVINO | Ours, 1 face | 8 faces | Ratios | dB of each |")
-    for case in arguments.case or ([] if arguments.vae else CASES):
-        with tempfile.TemporaryDirectory() as folder:
-            compare(case, *swap(case, Path(folder)))
+    cases = {variant: partial(reenactment, variant) for variant in arguments.reenactment}
     if arguments.vae:
+        cases["vae"] = partial(vae, arguments.vae)
+    cases |= {case: partial(swap, case) for case in arguments.case or ([] if cases else CASES)}
+    print("| Network | Precision | ONNX Runtime | OpenVINO | Ours | Ratio | dB, OpenVINO's and ours |")
+    for name, case in cases.items():
         with tempfile.TemporaryDirectory() as folder:
-            compare("vae", *vae(arguments.vae, Path(folder)))
+            compare(name, *case(Path(folder)))
 
 
 if __name__ == "__main__":

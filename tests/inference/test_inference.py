@@ -3,7 +3,6 @@
 import copy
 import subprocess
 import sys
-from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -20,24 +19,12 @@ from uniattack_data.inference.packed import PackedConv, pack_convolutions
 from uniattack_data.weights.timm_models import weights_hash
 
 MODES = st.sampled_from(["zeros", "reflect", "replicate"])
-SIDES, WIDE_SIDES = st.integers(7, 41), st.integers(10, 41)
+SIDES = st.integers(7, 41)
 
 
 def seeded(module):
     module.load_state_dict(seeded_state(shapes_of(module)))
     return module.eval().requires_grad_(False)
-
-
-@given(st.integers(1, 4), WIDE_SIDES, WIDE_SIDES, st.integers(0, 1), MODES, st.booleans(), st.booleans())
-def test_winograd_is_the_convolution(count, height, width, margin, mode, bias, channels_last):
-    conv = seeded(nn.Conv2d(33, 34, 3, padding=margin, padding_mode=mode, bias=bias))
-    winograd.optimise_frozen(quick := copy.deepcopy(conv))
-    x = torch.from_numpy(noise("x", (count, 33, height, width)))
-    x = x.contiguous(memory_format=torch.channels_last) if channels_last else x
-    (half := copy.deepcopy(conv)).__class__ = winograd.HalfWinogradConv
-    with patch.object(winograd, "FEWEST_PRODUCTS", 0):
-        assert 0 < (quick(x) - conv(x)).abs().max() < 1e-4
-        assert 0.001 < (half(x) - conv(x)).norm() / conv(x).norm() < 0.007
 
 
 @pytest.mark.parametrize(

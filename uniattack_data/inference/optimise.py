@@ -14,7 +14,7 @@ from uniattack_data.core.errors import BuildError
 from uniattack_data.core.process import reuse_freed_memory
 from uniattack_data.core.records import Array, Image
 from uniattack_data.inference.packed import pack_convolutions
-from uniattack_data.inference.winograd import optimise_frozen, optimise_frozen_half
+from uniattack_data.inference.winograd import optimise_frozen
 
 FEW_OUTPUTS = 4
 
@@ -23,20 +23,19 @@ def optimise(module: nn.Module, device: str, precision: str) -> nn.Module:
     """Rewrite a loaded module's layers in place, to be called under `inference` with the same arguments.
 
     A batch norm is folded where it follows a convolution in a `Sequential`, or where their parent lists
-    the two names in its `folds`.
+    the two names in its `folds`. A part that has a `simplify` is asked to do that.
     """
     module.eval().requires_grad_(False)
     for parent in list(module.modules()):
+        if simplify := getattr(parent, "simplify", None):
+            simplify()
         _fold_norms(parent)
     for parent in list(module.modules()):
         for name, child in parent.named_children():
             if type(child) is nn.Conv2d:
                 setattr(parent, name, _fast_conv(child, device, precision))
-    if (device, precision) == ("cpu", "float32"):
-        optimise_frozen(module)
-    elif (device, precision) == ("cpu", "bfloat16"):
-        optimise_frozen_half(module)
     if device == "cpu":
+        optimise_frozen(module)
         pack_convolutions(module)
     return module.to(device)
 

@@ -1,6 +1,6 @@
 """Frozen convolutions whose weights are laid out for oneDNN once. torch does that again on every call."""
 
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import torch
@@ -11,14 +11,13 @@ from torch.nn import functional
 
 def pack_convolutions(network: nn.Module) -> None:
     """Speed up the layers that suit on an x86 CPU, in place. Their weights must no longer change."""
-    if not (torch.backends.mkldnn.is_available() and torch.cpu._is_avx2_supported()):
-        return
     for layer in network.modules():
         if (
             type(layer) is nn.Conv2d
-            and (layer.dilation, layer.groups, layer.padding_mode) == ((1, 1), 1, "zeros")
+            and (layer.dilation, layer.groups) == ((1, 1), 1)
             and layer.stride[0] == layer.stride[1]
             and not isinstance(layer.padding, str)
+            and _packs(torch.float32)
         ):
             layer.__class__ = PackedConv
 
@@ -26,12 +25,21 @@ def pack_convolutions(network: nn.Module) -> None:
 class PackedConv(nn.Conv2d):
     def forward(self, input: Tensor) -> Tensor:
         dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else torch.float32
-        if dtype == torch.float32 or (dtype == torch.bfloat16 and _has_bfloat16()):
-            return _Packed.apply(input.to(dtype, memory_format=torch.channels_last), self)
-        return super().forward(input)
+        needs_gradient = input.requires_grad and torch.is_grad_enabled()
+        if not self.is_quick_in(dtype) or (needs_gradient and self.padding_mode != "zeros"):
+            return super().forward(input)
+        maps = input.to(dtype, memory_format=torch.channels_last)
+        return _Packed.apply(maps, self) if needs_gradient else self.convolve(maps)
+
+    def is_quick_in(self, dtype: torch.dtype) -> bool:
+        return _packs(dtype)
 
     def convolve(self, maps: Tensor) -> Tensor:
-        return self._packed(maps, False, [int(margin) for margin in self.padding], self.stride[0])
+        top, left = map(int, self.padding)
+        if self.padding_mode == "zeros":
+            return self._packed(maps, False, [top, left], self.stride[0])
+        padded = functional.pad(maps, (left, left, top, top), self.padding_mode)
+        return self._packed(padded, False, [0, 0], self.stride[0])
 
     def gradient(self, slopes: Tensor, size: torch.Size) -> Tensor:
         """It is a convolution too. With a stride, each pixel of a cell gets its own channels."""
@@ -45,31 +53,33 @@ class PackedConv(nn.Conv2d):
 
     def _packed(self, maps: Tensor, back: bool, padding: list[int], stride: int) -> Tensor:
         geometry = padding, [stride] * 2, [1, 1], 1
-        if (key := (back, maps.dtype)) not in self._layouts:
-            weight = (self._flipped() if back else self.weight).to(
-                maps.dtype, memory_format=torch.channels_last
-            )
-            bias = None if back or self.bias is None else self.bias.to(maps.dtype)
-            self._layouts[key] = (
-                torch.ops.mkldnn._reorder_convolution_weight(weight, *geometry, maps.shape),
-                bias,
-            )
-        return torch.ops.mkldnn._convolution_pointwise.default(
-            maps, *self._layouts[key], *geometry, "none", [], ""
-        )
+        if (key := (back, maps.dtype)) not in self.layouts:
+            weight = self.flipped() if back else self.weight
+            weight = weight.to(maps.dtype, memory_format=torch.channels_last)
+            if _packs(maps.dtype):
+                weight = torch.ops.mkldnn._reorder_convolution_weight(weight, *geometry, maps.shape)
+            self.layouts[key] = weight, None if back or self.bias is None else self.bias.to(maps.dtype)
+        weight, bias = self.layouts[key]
+        if not _packs(maps.dtype):
+            return functional.conv2d(maps, weight, bias, stride, padding)
+        return torch.ops.mkldnn._convolution_pointwise.default(maps, weight, bias, *geometry, "none", [], "")
 
-    def _flipped(self) -> Tensor:
+    def flipped(self) -> Tensor:
         stride, (height, width) = self.stride[0], self.kernel_size
         whole_cells = functional.pad(self.weight, (0, -width % stride, 0, -height % stride))
         return functional.pixel_unshuffle(whole_cells, stride).flip(2, 3).transpose(0, 1)
 
     @cached_property
-    def _layouts(self) -> dict[object, tuple[Tensor, Tensor | None]]:
+    def layouts(self) -> dict[object, Any]:
+        """The weights, in each form that has been needed."""
         return {}
 
 
-def _has_bfloat16() -> bool:
-    return torch.ops.mkldnn._is_mkldnn_bf16_supported()
+@cache
+def _packs(dtype: torch.dtype) -> bool:
+    if not (torch.backends.mkldnn.is_available() and torch.cpu._is_avx2_supported()):
+        return False
+    return torch.ops.mkldnn._is_mkldnn_bf16_supported() if dtype == torch.bfloat16 else dtype == torch.float32
 
 
 class _Packed(torch.autograd.Function):

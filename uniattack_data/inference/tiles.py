@@ -36,17 +36,15 @@ def _on_torchs_threads() -> Iterator[None]:
 
 
 @_on_torchs_threads()
-def to_tiles(
-    images: Tensor, matrix: Array, grid: Sequence[int], margin: int = 0, half: bool = False
-) -> Tensor:
+def to_tiles(images: Tensor, matrix: Array, grid: Sequence[int], margin: int = 0) -> Tensor:
     """matrix @ window @ matrix.T for each window of N x C x H x W images, as places x windows x C."""
     count, channels = images.shape[:2]
     window = len(matrix)
-    tiles = images.new_empty(window, window, count, *grid, channels, dtype=torch.bfloat16 if half else None)
+    tiles = images.new_empty(window, window, count, *grid, channels)
     square = np.zeros((window, window), np.float32)
     square[:, : matrix.shape[1]] = matrix
     pixels = images.detach().permute(0, 2, 3, 1).contiguous().numpy()
-    _loops(window, half)[0](pixels, square, margin, _as_array(tiles))
+    _loops(window)[0](pixels, square, margin, tiles.numpy())
     return tiles.view(window**2, -1, channels)
 
 
@@ -59,19 +57,14 @@ def from_tiles(
     tiles = tiles.view(window, window, -1, *grid, tiles.shape[-1])
     shape = tiles.shape[2], tiles.shape[-1], *size
     images = torch.empty(shape, dtype=torch.float32, device="cpu", memory_format=torch.channels_last)
-    _loops(window, tiles.dtype == torch.bfloat16)[1](
-        _as_array(tiles), matrix.astype(np.float32, order="C"), margin, images.permute(0, 2, 3, 1).numpy()
+    _loops(window)[1](
+        tiles.numpy(), matrix.astype(np.float32, order="C"), margin, images.permute(0, 2, 3, 1).numpy()
     )
     return images
 
 
-def _as_array(tiles: Tensor) -> Array:
-    """NumPy has no bfloat16, so the loops get its bits, which are the upper half of a float32's."""
-    return (tiles.view(torch.uint16) if tiles.dtype == torch.bfloat16 else tiles).numpy()
-
-
 @cache
-def _loops(window: int, half: bool) -> tuple[Loop, Loop]:
+def _loops(window: int) -> tuple[Loop, Loop]:
     """The window's side is a constant of the compiled code, so that sums over it are unrolled."""
     step = window - 2
 
@@ -105,11 +98,7 @@ def _loops(window: int, half: bool) -> tuple[Loop, Loop]:
                                 total = np.float32(0)
                                 for j in range(window):
                                     total += weights[j] * pixels[uint64(column * step + j), channel]
-                                if half:
-                                    rounded = np.uint32(np.float32(total).view(np.uint32) + np.uint32(0x8000))
-                                    tiles[a, b, number, row, column, channel] = rounded >> np.uint32(16)
-                                else:
-                                    tiles[a, b, number, row, column, channel] = total
+                                tiles[a, b, number, row, column, channel] = total
 
     def gather(tiles: Array, matrix: Array, margin: int, images: Array) -> None:
         count, height, _, channels = images.shape
@@ -127,11 +116,7 @@ def _loops(window: int, half: bool) -> tuple[Loop, Loop]:
                             for channel in range(channels):
                                 total = strip[a, uint64(column * step + j), channel]
                                 for b in range(window):
-                                    stored = tiles[a, b, number, row, column, channel]
-                                    if half:
-                                        total += weights[b] * np.uint32(stored << 16).view(np.float32)
-                                    else:
-                                        total += weights[b] * stored
+                                    total += weights[b] * tiles[a, b, number, row, column, channel]
                                 strip[a, uint64(column * step + j), channel] = total
                 top = row * step - margin
                 for i in range(max(0, -top), min(len(matrix), height - top)):
@@ -144,10 +129,10 @@ def _loops(window: int, half: bool) -> tuple[Loop, Loop]:
                             total += weights[a] * lines[a, uint64(margin * channels + place)]
                         target[place] = total
 
-    return _compiled(spread, f"{window}_{half}"), _compiled(gather, f"{window}_{half}")
+    return _compiled(spread, window), _compiled(gather, window)
 
 
-def _compiled(loop: Loop, kind: str) -> Loop:
+def _compiled(loop: Loop, window: int) -> Loop:
     """numba caches by name, and two processes that saved different code under one name could mix it up."""
-    loop.__qualname__ = f"{loop.__name__}_{kind}"
+    loop.__qualname__ = f"{loop.__name__}_{window}"
     return njit(loop, parallel=True, cache=True, fastmath={"contract"})

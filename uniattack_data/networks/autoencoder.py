@@ -4,6 +4,7 @@ from pathlib import Path
 
 import torch
 from diffusers import AutoencoderKL
+from diffusers.models.attention_processor import AttnProcessor
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
@@ -43,6 +44,8 @@ class Autoencoder(nn.Module):
 
     def ready(self, device: str, precision: str) -> "Autoencoder":
         optimise(self, device, precision)
+        if device == "cpu":  # where torch's fused attention is several times slower than two products
+            self.network.set_attn_processor(AttnProcessor())
         self.precision = precision
         return self
 

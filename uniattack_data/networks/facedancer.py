@@ -1,7 +1,8 @@
 """FaceDancer's generator and its ArcFace: their Keras 2 files as torch modules, with no TensorFlow."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from uniattack_data.inference.optimise import per_image
-from uniattack_data.networks.keras_layers import Layer, build_layer
+from uniattack_data.networks.keras_layers import AdaIn, InstanceNorm, Layer, LayerConfig, build_layer
 from uniattack_data.weights import WeightsError
 from uniattack_data.weights.formats import NamedWeights, read_keras
 
@@ -25,6 +26,8 @@ class _Node:
     name: str
     layer: Layer
     inputs: list[str]
+    kind: str
+    config: LayerConfig
 
 
 class KerasGraph(nn.Module):
@@ -42,16 +45,50 @@ class KerasGraph(nn.Module):
             _node(layer, weights_of(name)) for name, layer in layers.items() if name not in self.inputs
         ]
         self.parts = nn.ModuleList(node.layer for node in self.nodes if isinstance(node.layer, nn.Module))
-        self._last_use = {name: node for node in self.nodes for name in node.inputs}
 
     def forward(self, *inputs: Tensor) -> Tensor:
         values = dict(zip(self.inputs, inputs, strict=True))
+        last_use = {name: node for node in self.nodes for name in node.inputs}
         for node in self.nodes:
             values[node.name] = node.layer(*(values[name] for name in node.inputs))
             for name in node.inputs:
-                if self._last_use[name] is node:
+                if last_use[name] is node:
                     values.pop(name, None)
         return values[self.output]
+
+    def simplify(self) -> None:
+        """Reorder and join neighbouring layers, where that gives the same for less work."""
+        uses = Counter([self.output, *(name for node in self.nodes for name in node.inputs)])
+        nodes: dict[str, _Node] = {}
+        for node in self.nodes:
+            sources = [nodes[name] for name in node.inputs if uses[name] == 1 and name in nodes]
+            if simpler := _simpler(node, sources):
+                for source in sources:
+                    del nodes[source.name]
+            nodes |= {each.name: each for each in simpler or [node]}
+        self.nodes = list(nodes.values())
+
+
+def _simpler(node: _Node, sources: list[_Node]) -> list[_Node]:
+    """What can replace a node and those of its `sources` that nothing else reads. Empty if nothing can."""
+    if not sources or sources[0].name != node.inputs[0]:
+        return []
+    first, kinds = sources[0], [node.kind, *(source.kind for source in sources)]
+    if kinds == ["AveragePooling2D", "Conv2D"] and _only_mixes_channels(first.config):
+        pooled = replace(node, name=first.name, inputs=first.inputs)
+        return [pooled, replace(first, name=node.name, inputs=[pooled.name])]
+    if kinds == ["Add", "UpSampling2D", "UpSampling2D"] and len(node.inputs) == 2:
+        if all(first.config[key] == sources[1].config[key] for key in ("size", "interpolation")):
+            added = replace(node, name=first.name, inputs=[source.inputs[0] for source in sources])
+            return [added, replace(first, name=node.name, inputs=[added.name])]
+    elif isinstance(node.layer, AdaIn) and isinstance(first.layer, InstanceNorm) and len(sources) == 1:
+        layer = partial(node.layer.after_norm, first.layer)
+        return [replace(node, layer=layer, inputs=[*first.inputs, node.inputs[1]])]
+    return []
+
+
+def _only_mixes_channels(conv: LayerConfig) -> bool:
+    return (conv["kernel_size"], conv["strides"], conv["activation"]) == ([1, 1], [1, 1], "linear")
 
 
 def _node(layer: Mapping[str, Any], weights: NamedWeights) -> _Node:
@@ -62,13 +99,14 @@ def _node(layer: Mapping[str, Any], weights: NamedWeights) -> _Node:
         built: Layer = KerasGraph(layer["config"], partial(_inner_weights, weights))
     else:
         built = build_layer(layer["class_name"], layer["config"], [torch.from_numpy(w) for _, w in weights])
+    kind = layer["class_name"].rpartition(">")[2]
     if isinstance(calls[0][0], list):
-        return _Node(layer["name"], built, [name for name, *_ in calls[0]])
+        return _Node(layer["name"], built, [name for name, *_ in calls[0]], kind, layer["config"])
     # A TensorFlow operation lists its one argument bare, and the others by keyword.
     source, _, _, options = calls[0]
     if any(isinstance(value, list) for value in options.values()):
         raise NotImplementedError(f"the operation {layer['name']} on several tensors")
-    return _Node(layer["name"], partial(built, **options), [source])
+    return _Node(layer["name"], partial(built, **options), [source], kind, layer["config"])
 
 
 def _inner_weights(weights: NamedWeights, layer: str) -> NamedWeights:

@@ -138,6 +138,11 @@ class AdaIn(nn.Module):
     def forward(self, x: Tensor, identity: Tensor) -> Tensor:
         return (x * self.gain(identity)[..., None, None]).add_(self.shift(identity)[..., None, None])
 
+    def after_norm(self, norm: InstanceNorm, x: Tensor, identity: Tensor) -> Tensor:
+        """This layer of `norm(x)`, in the same pass."""
+        gain, shift = (layer(identity).float()[..., None, None] for layer in (self.gain, self.shift))
+        return instance_norm(x, gain * norm.gain, gain * norm.shift + shift, norm.epsilon)
+
 
 def _pool(pool: Layer, config: LayerConfig, _weights: LayerWeights) -> Layer:
     window = config["pool_size"]

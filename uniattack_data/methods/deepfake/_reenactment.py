@@ -74,7 +74,7 @@ def resting_frame(footage: Footage) -> int:
 class Reenactment(Generator, frozen=True):
     """Gives the subject's face the donor's expressions. Its `load` returns an `Animator`."""
 
-    version = 2
+    version = 3
     crop = SPEC
     reads_the_source = True
 

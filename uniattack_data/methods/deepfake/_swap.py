@@ -47,7 +47,7 @@ class Swapper:
 
 
 class Swap(Generator, frozen=True):
-    version = 2
+    version = 3
     swaps_identity = True
 
     donor_frames: int = Field(

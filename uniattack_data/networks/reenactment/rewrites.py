@@ -7,14 +7,13 @@ from torch.nn.utils import remove_spectral_norm
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from uniattack_data.inference.optimise import optimise
-from uniattack_data.networks.reenactment.blocks import DEPTH, Block, Modulation, VolumeConv
+from uniattack_data.networks.reenactment.blocks import DEPTH, Block, Modulation, VolumeConv, without_autocast
 
 SPECTRUM_TILE = 16
 
 
 def optimise_reenactment(network: nn.Module, device: str, precision: str) -> None:
     """`optimise`, after what is particular to these networks."""
-    cpu = (device, precision) == ("cpu", "float32")
     for part in list(network.modules()):
         if hasattr(part, "weight_orig"):
             remove_spectral_norm(part)
@@ -22,7 +21,7 @@ def optimise_reenactment(network: nn.Module, device: str, precision: str) -> Non
             part.conv = fuse_conv_bn_eval(part.conv, part.norm)  # type: ignore[type-var, arg-type]
             part.norm = nn.Identity()
     for part in list(network.modules()):
-        if cpu:
+        if device == "cpu":
             _rewrite(part)
         elif isinstance(part, VolumeConv):
             part.weight.data = part.weight.to(getattr(torch, precision), memory_format=torch.channels_last_3d)
@@ -106,7 +105,8 @@ class SpectrumConv(nn.Module):
         self.bias = layer.bias.detach()[:, None, None]
 
     def forward(self, slices: Tensor) -> Tensor:
-        return torch.cat([self._convolve(volume) for volume in slices.split(DEPTH)])
+        with without_autocast(slices):
+            return torch.cat([self._convolve(volume.float()) for volume in slices.split(DEPTH)])
 
     def _convolve(self, volume: Tensor) -> Tensor:
         margin = self.margin
