@@ -1,6 +1,7 @@
 """CPU time for each frame on one thread, beside the usual script around the authors' code.
 
-The script costs the same on every frame, so it is timed on one batch. Models are loaded beforehand.
+The script costs the same on every frame, so it is timed on one batch. Models are loaded beforehand. Ingest
+and the live sample, which a dataset needs once for all its attacks, are timed apart.
 
 python -m benchmarks.speed.attacks PACK_FOLDER REFERENCES.py FILE... [--attack NAME] [--precision fp32]
 """
@@ -8,7 +9,6 @@ python -m benchmarks.speed.attacks PACK_FOLDER REFERENCES.py FILE... [--attack N
 import argparse
 import shutil
 import tempfile
-import time
 import warnings
 from functools import partial
 from pathlib import Path
@@ -21,7 +21,7 @@ import numpy as np
 import torch
 
 import uniattack_data as uad
-from benchmarks.common import bgr_frames, embedding, fools, link_source, machine, one_thread_analysis
+from benchmarks.common import bgr_frames, embedding, fools, link_source, machine, one_thread_analysis, timed
 from benchmarks.parity.attack_peers import BATCH, REFERENCED, PlainRecogniser, load_references, usual_attack
 from uniattack_data.core.process import own_process, reuse_freed_memory
 from uniattack_data.inference.batching import SharedNetwork
@@ -70,7 +70,8 @@ def main() -> None:
     options = {"threshold": arguments.threshold, "precision": arguments.precision}
     clips = [bgr_frames(path) for path in arguments.files]
     images = [clips[n % len(clips)][n * 9 % len(clips[n % len(clips)])] for n in range(BATCH)]
-    frames, ratios = sum(map(len, clips)), []
+    frames = sum(map(len, clips))
+    ratios = []
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
         source, store = link_source(arguments.files, work / "source"), Dataset(work / "dataset")
@@ -80,22 +81,23 @@ def main() -> None:
         victim = PlainRecogniser(store.settings().faces.recogniser.path, arguments.threshold)
         their_script(app, references["fgtm"], victim, images, work)
         print(f"{machine()}; {frames} frames")
-        print("| Attack | Their ms | Fooled | Our ms | Verified | Ratio | With ingest | Mean batch |")
+        print(
+            "| Attack | Their ms | Fooled | Our ms | Verified | Ratio | With live | And ingest | Mean batch |"
+        )
         for name in arguments.attack or REFERENCED:
             shutil.rmtree(store.root)
-            started = time.process_time()
-            ingest()
-            ingesting, started = (time.process_time() - started) / frames, time.process_time()
-            verified, batch = our_forge(name, store, **options)
-            ours, started = (time.process_time() - started) / frames, time.process_time()
-            fooled = their_script(app, references[name], victim, images, work) / BATCH
-            theirs = (time.process_time() - started) / BATCH
-            ratios.append((theirs / ours, theirs / (ours + ingesting)))
-            cells = f"{1e3 * theirs:,.0f} | {fooled:.0%} | {1e3 * ours:,.0f} | {verified / frames:.0%}"
-            print(
-                f"| `{name}` | {cells} | {ratios[-1][0]:.1f}× | {ratios[-1][1]:.1f}× | {batch:.1f} |",
-                flush=True,
+            _, ingesting = timed(ingest)
+            _, copying = timed(uad.forge, "live", store.root, workers=1)
+            (verified, batch), attacking = timed(our_forge, name, store, **options)
+            fooled, theirs = timed(their_script, app, references[name], victim, images, work)
+            theirs /= BATCH
+            ours = np.cumsum([attacking, copying, ingesting]) / frames
+            ratios.append(theirs / ours)
+            cells = (
+                f"{1e3 * theirs:,.0f} | {fooled / BATCH:.0%} | {1e3 * ours[0]:,.0f} | {verified / frames:.1%}"
             )
+            times = " | ".join(f"{ratio:.1f}×" for ratio in ratios[-1])
+            print(f"| `{name}` | {cells} | {times} | {batch:.1f} |", flush=True)
         print("Geometric means:", *(f"{geometric_mean(column):.1f}×" for column in zip(*ratios, strict=True)))
 
 

@@ -16,7 +16,7 @@ from torch.nn import functional
 from uniattack_data.core.lockstep import together
 from uniattack_data.inference.precision import probes
 
-SIZES = (1, 2, 4, 6, 8)  # few, since each needs kernels of its own
+SIZES = (1, 2, 3, 4, 6, 8)  # few, since each needs kernels of its own
 FULL = SIZES[-1]
 LINEAR_LAYERS = ("Linear", "OnnxMatMul")
 MOST_ERROR = 0.1  # of a batch against one picture, past which the graph must be mixing its pictures

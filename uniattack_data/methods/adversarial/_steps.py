@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from uniattack_data.inference.batching import SharedNetwork, fill_linear_layers
 from uniattack_data.inference.packed import pack_convolutions
 from uniattack_data.inference.precision import precision_for, probes, say_plain
+from uniattack_data.inference.winograd import optimise_frozen
 from uniattack_data.methods.adversarial._layers import block_at, output_of
 
 PROBE_SIDE = 112
@@ -27,6 +28,7 @@ class StepNetwork:
         self.precision = "float32"
         expected = self._probed() if not asked and fastest != "float32" else None
         if device == "cpu":
+            optimise_frozen(network)
             pack_convolutions(network)
             fill_linear_layers(network)
         self.precision = asked or fastest

@@ -82,15 +82,14 @@ class IlaDa(Attack, frozen=True):
         optimiser = torch.optim.SGD(
             [choice], self.choice_rate, momentum=0.9, weight_decay=5e-4, nesterov=True
         )
+        base = objective.transformed(base)
         for _ in range(self.steps):
             # A straight-through Gumbel-softmax picks each image's augmentation.
             soft = (choice + torch.from_numpy(rng.gumbel(size=(count, 3))).float()).softmax(dim=1)
             hard = torch.eye(3)[soft.argmax(dim=1)]
             gates = (hard - soft.detach() + soft).to(images.device)
             leaf = images.detach().requires_grad_()
-            views = torch.stack(
-                [objective.transformed(version) for version in (base, reference, leaf)], dim=1
-            )
+            views = torch.stack([base, objective.transformed(reference), objective.transformed(leaf)], dim=1)
             kinds = hard.argmax(dim=1).tolist()
             views = torch.stack([self._augment(*pair, rng) for pair in zip(views, kinds, strict=True)])
             chosen = gates * hard.to(images.device)
@@ -138,7 +137,8 @@ class IlaDa(Attack, frozen=True):
         source = (places + 1j * places[:, None] - centre - shift) * turn + centre
         y, x = torch.tensor(np.rint([source.imag, source.real]), dtype=torch.long, device=views.device)
         in_view = (y >= 0) & (y < size) & (x >= 0) & (x < size)
-        return views[..., y.clamp(0, size - 1), x.clamp(0, size - 1)].where(in_view, 0)
+        pixels = (y * size + x).where(in_view, 0).flatten()
+        return views.flatten(-2).gather(-1, pixels.expand(*views.shape[:-2], -1)).view_as(views) * in_view
 
 
 METHOD = IlaDa

@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -111,11 +112,11 @@ class SampleBuilder:
         """Judge the latest attempt, and say whether to make another."""
         self._flush()
         latest = self._attempts[-1]
-        latest.check(detector, self.task.sample.checked)
-        self._failures.update(result.frame for result in latest.results if result.verdict in RETRIED_VERDICTS)
         method = self.task.method
         # Perturbations are redone frame by frame, each from the last. Other methods draw the whole clip anew.
         by_frame = isinstance(method, Perturbation)
+        latest.check(detector, self.task.sample.checked, self._best if by_frame else None)
+        self._failures.update(result.frame for result in latest.results if result.verdict in RETRIED_VERDICTS)
         if self._best is None or by_frame or _rank(latest.results) >= _rank(self._best.results):
             self._best = latest
         for attempt in self._attempts:
@@ -211,8 +212,13 @@ class SampleBuilder:
             "precision": renderer.precision,
             "notes": dict(renderer.notes),
             "batch_size": job.batch_size,
-            "release": version("uniattack-data"),
+            "release": _release(),
         }
+
+
+@cache
+def _release() -> str:
+    return version("uniattack-data")
 
 
 def _with_statistics(sample: Sample, results: list[FrameResult]) -> Sample:
@@ -304,12 +310,17 @@ class SampleAttempt:
         self._log.seek(0)
         return (pickle.load(self._log) for _ in range(self._count))
 
-    def check(self, detector: FaceDetector, judged: bool) -> None:
+    def check(self, detector: FaceDetector, judged: bool, earlier: "SampleAttempt | None") -> None:
+        """A frame that passed in the `earlier` attempt, and reads back the same, is not judged again."""
         for writer in filter(None, (self.video, self.mask)):
             writer.close()
+        passed = earlier._passed() if earlier and self._lossless else {}
         read = ahead(read_frames(self.video.path))
         for written, frame in zip(self.written(), read, strict=False):
-            self.results.append(self._judge(written, frame.image, detector, judged))
+            if self._lossless and _digest(frame.image) != written.digest:
+                raise BuildError(f"Frame {written.index} did not read back as it was written.")
+            known = passed.get((written.index, written.digest))
+            self.results.append(known or self._judge(written, frame.image, detector, judged))
         if len(self.results) < self._count or next(read, None) is not None:
             raise BuildError("The file read back has another number of frames than was written.")
 
@@ -320,6 +331,12 @@ class SampleAttempt:
             with suppress(Exception):  # whatever stopped the attempt has been reported already
                 writer.close()
             writer.path.unlink(missing_ok=True)
+
+    def _passed(self) -> dict[tuple[int, int], FrameResult]:
+        pairs = zip(self.written(), self.results, strict=True)
+        return {
+            (frame.index, frame.digest): result for frame, result in pairs if result.verdict == "verified"
+        }
 
     def _store(self, pair: tuple[Frame, Rendered]) -> None:
         frame, rendered = pair
@@ -339,8 +356,6 @@ class SampleAttempt:
     ) -> FrameResult:
         key = written.index in self._keys
         face = None
-        if self._lossless and _digest(image) != written.digest:
-            raise BuildError(f"Frame {written.index} did not read back as it was written.")
         if written.box is None:
             judgement = Judgement("no_face")
         elif not judged:
