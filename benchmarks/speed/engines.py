@@ -44,6 +44,16 @@ def usual_norm(x: Tensor, gain: Tensor, shift: Tensor, epsilon: float) -> Tensor
     return nn.functional.instance_norm(x, eps=epsilon) * gain + shift
 
 
+def inverse(matrices: Tensor) -> Tensor:
+    """Of 2 x 2 matrices. ONNX has no such operator."""
+    a, b, c, d = matrices.reshape(-1, 4).split(1, dim=1)
+    return (torch.cat([d, -b, -c, a], dim=1) / (a * d - b * c)).reshape(matrices.shape)
+
+
+@patch.object(Tensor, "mT", property(lambda x: x.transpose(-1, -2)))
+@patch("uniattack_data.networks.reenactment.dagan.linear", nn.functional.linear)
+@patch.object(Tensor, "contiguous", lambda x, **_: x)
+@patch.object(Tensor, "inverse", inverse)
 @patch("uniattack_data.networks.simswap.instance_norm", usual_norm)
 @patch("uniattack_data.networks.keras_layers.instance_norm", usual_norm)
 @patch.object(Tensor, "movedim", lambda x, *axes: torch.movedim(x, *(axis % x.ndim for axis in axes)))

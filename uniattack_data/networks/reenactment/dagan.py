@@ -11,6 +11,7 @@ from torch.nn import functional
 from torchvision.models import resnet18
 
 from uniattack_data.inference.optimise import finite, inference, per_image
+from uniattack_data.inference.packed import linear
 from uniattack_data.networks.reenactment import blocks, keypoints
 from uniattack_data.networks.reenactment.animator import Animator, Sizes, building_from, read_networks
 from uniattack_data.networks.reenactment.blocks import conv
@@ -29,6 +30,11 @@ def _as_rows(maps: Tensor) -> Tensor:
     return maps.relu_().flatten(2).mT.contiguous()[:, None]
 
 
+def _attended(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    columns = values.T.contiguous()
+    return torch.cat([linear(linear(rows, keys).softmax(-1), columns) for rows in queries.split(QUERY_ROWS)])
+
+
 class DepthAttention(nn.Module):
     """Cross-attention, with queries from the source's depth and keys and values from the warped features."""
 
@@ -44,11 +50,10 @@ class DepthAttention(nn.Module):
         values = _as_rows(self.value_conv(features))
         queries = queries.expand_as(keys)
         if features.is_cpu:
-            chunks = queries.split(QUERY_ROWS, dim=2)
-            attended = [(rows @ keys.mT).softmax(dim=-1) @ values for rows in chunks]
+            attended = torch.stack(list(map(_attended, queries[:, 0], keys[:, 0], values[:, 0])))
         else:
-            attended = [functional.scaled_dot_product_attention(queries, keys, values, scale=1.0)]
-        maps = torch.cat(attended, dim=2)[:, 0].mT.reshape(features.shape)
+            attended = functional.scaled_dot_product_attention(queries, keys, values, scale=1.0)[:, 0]
+        maps = attended.mT.reshape(features.shape)
         return torch.addcmul(features, self.gamma, maps)
 
 

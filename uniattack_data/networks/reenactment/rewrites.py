@@ -7,6 +7,7 @@ from torch.nn.utils import remove_spectral_norm
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from uniattack_data.inference.optimise import optimise
+from uniattack_data.inference.packed import linear
 from uniattack_data.networks.reenactment.blocks import DEPTH, Block, Modulation, VolumeConv, without_autocast
 
 SPECTRUM_TILE = 16
@@ -67,14 +68,14 @@ class EnlargingConv(nn.Module):
         super().__init__()
         assert layer.bias is not None
         self.factor = factor
-        self.taps = layer.weight.permute(3, 2, 1, 0).flatten(0, 1).contiguous()
+        self.taps = layer.weight.permute(3, 2, 0, 1).flatten(0, 1).contiguous()
         self.bias = layer.bias.detach()
 
     def forward(self, x: Tensor) -> Tensor:
         pixels = x.permute(0, 2, 3, 1).contiguous()
         rows = []
         for row in range(3):
-            left, middle, right = (pixels @ self.taps[3 * column + row] for column in range(3))
+            left, middle, right = (linear(pixels, self.taps[3 * column + row]) for column in range(3))
             rows.append(self._spread(left, middle.add_(self.bias) if row == 1 else middle, right, axis=2))
         return self._spread(rows[0], rows[1], rows[2], axis=1).permute(0, 3, 1, 2)
 
