@@ -24,6 +24,7 @@ class Vae(Generator, frozen=True):
     """The subject's own face, reconstructed by Stable Diffusion's autoencoder."""
 
     name = "vae"
+    version = 2
     attempts = 3
     seconds_per_frame = 0.9
     files = (

@@ -12,14 +12,13 @@ from uniattack_data.methods.physical._paint import Rng, Size, log_uniform
 SMALLEST_FACE = 72  # pixels; a face is not shrunk below this, or it would be lost
 CLOSE_UPS = 0.07  # a careful attacker keeps the edges out of view
 ZOOMS = (0.45, 0.85)  # otherwise a face on paper or a screen is smaller in the view than a live one
-UNTRIMMED = 0.4  # the share that show the surroundings of the face too
 # The least and most that is shown left of, above, right of and below the face, in heights of the face.
 PORTRAIT = (0.15, 0.25, 0.15, 0.2), (0.4, 0.5, 0.4, 0.8)
 UPRIGHT = (0.35, 0.6, 0.35, 0.6), (0.7, 1.5, 0.7, 1.5)
 WHOLE = (1, 1, 1, 1), (2.5, 2.5, 2.5, 2.5)
 STANDS = 0.12  # the share that rest on something, and do not sway
 RADIANS_PER_TILT = np.array([4, 4, 3])  # pitch, yaw, roll
-SPREADS = (0.001, 0.005)  # of the face's height: how far ink, or a panel and its glass, blurs a point
+SPREADS = (0.004, 0.009)  # of the face's height: how far ink, or a panel and its glass, blurs a point
 SWAY = 0.003  # of the view's shorter side
 
 
@@ -34,15 +33,15 @@ class Framing:
         held: Whether it is held by hand.
     """
 
-    def __init__(self, view: Size, faces: Array, tilt: float, rng: Rng) -> None:
-        """`faces` holds the face's box in each frame that will be shown."""
+    def __init__(self, view: Size, faces: Array, tilt: float, untrimmed: float, rng: Rng) -> None:
+        """`Presentation` describes the arguments."""
         extent, height = np.array(view), float(np.median(faces[:, 3] - faces[:, 1]))
         reach = np.r_[faces[:, :2].min(axis=0), faces[:, 2:].max(axis=0)].clip(0, np.tile(extent, 2))
         centre, span = (reach[:2] + reach[2:]) / 2, np.maximum(reach[2:] - reach[:2], 1)
         close_up = rng.random() < CLOSE_UPS
         zoom = rng.uniform(1, 1.25) if close_up else log_uniform(rng, *ZOOMS)
         self._zoom = min(max(zoom, min(1, SMALLEST_FACE / height)), *(0.9 * extent / span))
-        margins = rng.uniform(*(WHOLE if close_up else UPRIGHT if rng.random() < UNTRIMMED else PORTRAIT))
+        margins = rng.uniform(*(WHOLE if close_up else UPRIGHT if rng.random() < untrimmed else PORTRAIT))
         shown = (
             np.rint(reach + height * np.multiply(margins, (-1, -1, 1, 1)))
             .clip(0, np.tile(extent, 2))

@@ -21,12 +21,15 @@ class Presentation:
         source: A frame of the video, which gives the view's size and noise.
         faces: The face's box in each frame that will be shown.
         tilt: The method's setting of that name.
+        untrimmed: The chance that the surroundings of the face are shown too.
         ambient: How bright a white wall is to the camera, where 1 fills the sensor.
     """
 
-    def __init__(self, source: Image, faces: Array, tilt: float, ambient: float, rng: Rng) -> None:
+    def __init__(
+        self, source: Image, faces: Array, tilt: float, untrimmed: float, ambient: float, rng: Rng
+    ) -> None:
         self._view, self._rng = (source.shape[1], source.shape[0]), rng
-        self.framing = Framing(self._view, faces, tilt, rng)
+        self.framing = Framing(self._view, faces, tilt, untrimmed, rng)
         self.response = Response(rng)
         self.sensor = Sensor(source, faces[0], self.framing.face_height, rng)
         self._ambient = self.response.table(ambient * (1.25 * LEVELS) ** GAMMA)

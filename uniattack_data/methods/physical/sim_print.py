@@ -12,13 +12,14 @@ from uniattack_data.methods.physical._presentation import LEVELS, Presentation
 
 SCREEN_DEGREES = (15, 75, 0)  # of the inks that absorb red, green and blue
 MM_PER_INCH = 25.4
+UNTRIMMED = 0.15  # most prints are portraits
 
 
 class SimPrint(Capture, frozen=True):
     """Simulated: one frame printed on paper and held before a camera."""
 
     name = "sim-print"
-    version = 4
+    version = 5
 
     tilt: float = Field(0.07, ge=0, le=0.2, description="How far the sheet may lean. At 0 it is square on.")
     glare: float = Field(0.55, ge=0, le=1, description="Brightest glare, as a share of white.")
@@ -48,9 +49,9 @@ class _Sheet:
     def __init__(self, settings: SimPrint, image: Image, box: Array, rng: Rng) -> None:
         self._settings, self._rng = settings, rng
         self._glossy = rng.random() < 0.65
-        exposure = log_uniform(rng, 0.4, 1.3)
+        exposure = log_uniform(rng, 0.35, 1.2)
         self.scene = scene = Presentation(
-            image, box[None], settings.tilt, exposure * rng.uniform(0.3, 1.1), rng
+            image, box[None], settings.tilt, UNTRIMMED, exposure * rng.uniform(0.3, 1.1), rng
         )
         framing = scene.framing
         face_mm = log_uniform(rng, 35, 110) if self._glossy else rng.uniform(90, 200)
@@ -73,7 +74,7 @@ class _Sheet:
         rng = self._rng
         if rng.random() < 0.35:
             return np.zeros(4)
-        return np.full(4, rng.uniform(0.03, 0.12)) if self._glossy else rng.uniform(0.03, 0.4, 4)
+        return np.full(4, rng.uniform(0.03, 0.12)) if self._glossy else rng.uniform(0.03, 0.25, 4)
 
     def _gamut(self) -> Array:
         """Inks are impure, so colours fade and shift. Some printers have only black."""
@@ -81,12 +82,12 @@ class _Sheet:
         if rng.random() < 0.06:
             return saturation_matrix(0)
         impurity = rng.normal(0, 0.06, (3, 3))
-        return saturation_matrix(rng.uniform(0.35, 0.95)) + impurity - impurity.mean(axis=1, keepdims=True)
+        return saturation_matrix(rng.uniform(0.6, 1.1)) + impurity - impurity.mean(axis=1, keepdims=True)
 
     def _reflectance(self) -> Array:
         """For each level and channel. Paper has far less range than a face: shadows block up and go grey."""
         rng = self._rng
-        level = LEVELS ** (log_uniform(rng, 0.65, 1.15) * np.exp(rng.normal(0, 0.04, 3)))  # dot gain
+        level = LEVELS ** (log_uniform(rng, 0.85, 1.35) * np.exp(rng.normal(0, 0.04, 3)))  # dot gain
         level += rng.uniform(0.1, 0.8) * level * (1 - level) * (2 * level - 1)
         level = np.minimum(level * rng.uniform(1, 1.1), 1)  # the lightest tones get no ink at all
         black = log_uniform(rng, *((0.003, 0.025) if self._glossy else (0.02, 0.08)))

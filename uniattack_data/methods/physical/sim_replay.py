@@ -12,6 +12,7 @@ from uniattack_data.methods.physical._camera import saturation_matrix
 from uniattack_data.methods.physical._paint import GAMMA, Rng, any_colour, log_uniform, paint, rounded_box
 from uniattack_data.methods.physical._presentation import LEVELS, Presentation
 
+UNTRIMMED = 0.4
 FAINTEST_MOIRE = 0.02  # of the grid's contrast, after the lens
 BEATING_PITCHES = (1, 2)  # in sensor pixels: the sensor's own grid, and that of its colour filters
 NEAR = 0.2  # further from those pitches, the fringes are too fine to see
@@ -36,7 +37,7 @@ class SimReplay(Capture, frozen=True):
     """Simulated: the video played on a phone, tablet or monitor, and filmed."""
 
     name = "sim-replay"
-    version = 4
+    version = 5
 
     tilt: float = Field(0.07, ge=0, le=0.2, description="How far the screen may lean. At 0 it is square on.")
     glare: float = Field(0.55, ge=0, le=1, description="Brightest glare, as a share of white.")
@@ -61,9 +62,11 @@ class _Screen:
     def __init__(self, settings: SimReplay, image: Image, faces: Array, rng: Rng) -> None:
         self._settings, self._rng = settings, rng
         self._kind = SCREEN_KINDS[rng.integers(len(SCREEN_KINDS))]
-        self._scene = scene = Presentation(image, faces, settings.tilt, log_uniform(rng, 0.2, 1), rng)
+        self._scene = scene = Presentation(
+            image, faces, settings.tilt, UNTRIMMED, log_uniform(rng, 0.2, 1), rng
+        )
         self._pixels_per_mm = scene.framing.face_height / rng.uniform(*self._kind.face)
-        self._gamut = saturation_matrix(rng.uniform(0.55, 1.15))
+        self._gamut = saturation_matrix(rng.uniform(0.7, 1.25))
         self._tone = scene.response.table(self._emission())
         self._bloom = rng.uniform(0, 0.25)
         gain = scene.uneven_light(rng.uniform(0.01, 0.07))[scene.framing.window][..., None] * self._fringes()
@@ -82,7 +85,7 @@ class _Screen:
         """The light of each level and channel, to a camera that is set for the room, not the screen."""
         rng = self._rng
         # Backlights are bluer than rooms, and their narrow primaries look green or magenta to a camera.
-        coolness, magenta = rng.uniform(0, 0.5), rng.normal(0.06, 0.18)
+        coolness, magenta = rng.uniform(0, 0.5), rng.normal(0.12, 0.18)
         white = log_uniform(rng, 0.7, 2) * np.exp([-coolness, -magenta, coolness])
         black = log_uniform(rng, 0.02, 0.12) * np.exp(rng.normal((0, -0.1, 0.1), 0.15))
         gamma = GAMMA * log_uniform(rng, 0.75, 1.3) * np.exp(rng.normal(0, 0.04, 3))  # it shifts off axis
