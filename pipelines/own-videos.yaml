@@ -11,7 +11,7 @@ ingest:
   key_frames: 5
 
 forge:
-  methods: [landmark-swap, self-blend, fgtm, sim-print, sim-replay]
+  methods: [landmark-swap, self-blend, fgtm, sim-print, sim-replay]  # morph and vae teach more about real deepfakes
   codec: lossless
   # frames: protocols   # forge only the frames that protocols use
   victims: [pack]       # the face pack's recogniser
