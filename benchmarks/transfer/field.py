@@ -43,6 +43,8 @@ RUNS: dict[str, dict[str, Any]] = {
     **{f"short, without {part}": short() | {"without": [part]} for part in get_args(RecipePart)},
     "short, plain recipe": short() | {"recipe": "plain"},
     "short, embedding only": short(skipped_blocks=1),
+    "short, no rings": short(rings=False),
+    "short, no traces": short(trace_steps=0),
     "short, no close view": short(face_view=5),
     **{f"short, {name} methods": short() | {"manifests": name} for name in ("older", "all", "no-vae")},
     "short, margin 0.1": short() | QUICK | {"manifests": "narrow"},

@@ -3,7 +3,9 @@
 import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from detector_helpers import random_batch, small_clip, small_manifests
@@ -14,12 +16,17 @@ import uniattack_data as uad
 from uniattack_data import BuildError
 from uniattack_data.core.records import FAMILIES
 from uniattack_data.detectors import configure
+from uniattack_data.detectors.base import Origin
 from uniattack_data.detectors.checkpoint import load_checkpoint, save_checkpoint
 from uniattack_data.detectors.metadata import CheckpointMetadata
-from uniattack_data.detectors.models.foundation import HEADS, PROMPTS, TEXT_LOGIT, discriminant
+from uniattack_data.detectors.models._backbones import ring_means
+from uniattack_data.detectors.models._traces import TraceNetwork, face_of
+from uniattack_data.detectors.models.foundation import HEADS, PROMPTS, RINGS, TEXT_LOGIT, discriminant
 from uniattack_data.stages.detect.training_run import TrainingRun
 from uniattack_data.stages.export.onnx_model import onnx_files
+from uniattack_data.training import trainer
 
+RELEASED = Path(__file__).parents[1] / "released"
 OPEN_CLIP_NAMES = {
     "vision_model.embeddings.class_embedding": "visual.class_embedding",
     "vision_model.embeddings.patch_embedding": "visual.conv1",
@@ -46,7 +53,7 @@ def clip(tmp_path_factory):
 
 
 def foundation(backbone, **settings):
-    return configure("foundation", {"backbone": backbone, "input_size": 32} | settings)
+    return configure("foundation", {"backbone": backbone, "input_size": 32, "trace_steps": 0} | settings)
 
 
 @torch.no_grad()
@@ -88,12 +95,14 @@ def test_open_clips_format_gives_the_same_network(clip, tmp_path):
         logits(tmp_path, custom_text=True)
 
 
-def pairs(family, change, count=8, side=32):
+def pairs(family, change, count=8, side=32, origin=Origin.STORED):
     """Random live crops, and then the same crops changed."""
     batch = random_batch(2 * count, side)
     live = batch.crops[:count] // 2
     families = torch.full((2 * count,), FAMILIES.index(family))
-    return replace(batch, crops=torch.cat([live, change(live)]), families=families)
+    return replace(
+        batch, crops=torch.cat([live, change(live)]), families=families, origins=batch.origins + origin
+    )
 
 
 @torch.no_grad()
@@ -159,7 +168,9 @@ def test_a_digital_attack_is_looked_for_in_the_face_and_a_physical_one_all_round
     ("backbone", "rank"), [("clip", 0), ("clip", 2), ("test_vit", 2), ("timm/test_resnet", 0)]
 )
 def test_only_norms_and_updates_learn_and_the_checkpoint_needs_no_backbone(clip, tmp_path, backbone, rank):
-    detector = foundation(clip if backbone == "clip" else backbone, tune=True, rank=rank, input_size=48)
+    detector = foundation(
+        clip if backbone == "clip" else backbone, tune=True, rank=rank, input_size=48, trace_steps=3
+    )
     network, crops = detector.build(False).eval(), random_batch().crops
     learning = {name.split(".")[-2] for name, p in network.encoder.named_parameters() if p.requires_grad}
     assert {name for name in learning if "norm" not in name and "bn" not in name and not name.isdigit()} == (
@@ -182,14 +193,93 @@ def test_only_norms_and_updates_learn_and_the_checkpoint_needs_no_backbone(clip,
 
 def test_the_default_detector_is_fitted_in_one_go_and_a_seed_repeats_it(clip, tmp_path, monkeypatch):
     monkeypatch.setattr(TrainingRun, "_plot", lambda *arguments: None)
-    store, settings = small_manifests(tmp_path / "manifests"), {"backbone": clip, "input_size": 32}
+    store, settings = (
+        small_manifests(tmp_path / "manifests"),
+        {"backbone": clip, "input_size": 32, "trace_steps": 20},
+    )
     first, again = (
         uad.train_detector("p1", store.root, tmp_path / name, settings=settings).metrics for name in "ab"
     )
     assert (first["model"], len(first["history"])) == ("foundation", 1)
     assert first["auc"] > 0.7 and first["threshold"] == again["threshold"]
+    fitted = load_checkpoint(tmp_path / "a" / "detector.safetensors")
+    assert fitted.traces and fitted.centres.any(1).all()
     (table,) = uad.evaluate(tmp_path / "a", [store.table_path("p1", "test")], workers=1).tables
     assert (table.metrics["auc"], table.metrics["acer"]) == (first["auc"], first["acer"])
+
+
+@pytest.mark.parametrize("side", [1, 4, 9, 14])
+def test_each_patch_counts_in_one_ring_whatever_its_strength(side):
+    maps = torch.randn(2, side, side, 8, generator=torch.Generator().manual_seed(side))
+    changed = maps.clone()
+    changed[0, side // 2, side // 2] *= -1
+    changed[1] *= 50
+    moved = (torch.stack(ring_means(maps, RINGS)) - torch.stack(ring_means(changed, RINGS))).abs().amax(
+        2
+    ) > 1e-3
+    assert moved.T.tolist() == [[True, False, False], [False, False, False]]
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("origin", [Origin.CAMERA, Origin.SELF_BLEND])
+def test_blurred_attacks_and_self_blends_do_not_turn_a_head(clip, origin):
+    def head(*batches):
+        network = foundation(clip).build(True)
+        network.start_from(batches, 0.25)
+        return network.heads[HEADS.index("deepfake")]
+
+    swaps = pairs("deepfake", lambda live: live + 60)
+    one, other = (
+        pairs("deepfake", change, origin=origin) for change in (torch.zeros_like, lambda live: 2 * live)
+    )
+    assert torch.equal(head(swaps, one), head(swaps, other))
+    assert torch.equal(head(one), head(other)) == (
+        origin == Origin.CAMERA
+    )  # self-blends serve if they are all
+
+
+@torch.no_grad()
+def test_the_trace_network_finds_a_faint_pattern_and_is_silent_without_it():
+    torch.manual_seed(0)
+    live = (torch.randint(60, 180, (120, 1, 1, 3)) + 3 * torch.randn(120, 36, 36, 3)).byte()
+    marked = live + (3 * (torch.arange(36) % 2)).byte()[:, None]
+    network = TraceNetwork()
+    network.fit(torch.stack([live, marked], 1)[:100], live[:100], 40)
+    assert network(live[100:]).median() < -20 and network(marked[100:]).min() > 0
+    assert not network.training and not any(weights.requires_grad for weights in network.parameters())
+
+
+@pytest.mark.parametrize(
+    ("side", "margin", "size"), [(224, 0.25, 102), (32, 2, 32), (1024, 0, 128), (40, 0, 32)]
+)
+def test_traces_are_sought_in_a_square_of_bounded_size(side, margin, size):
+    assert face_of(torch.zeros(1, side, side, 3), margin).shape == (1, size, size, 3)
+
+
+@torch.no_grad()
+def test_a_checkpoint_from_before_rings_and_traces_scores_as_it_did():
+    expected = json.loads((RELEASED / "foundation.json").read_text())
+    network = load_checkpoint(RELEASED / "foundation.safetensors").eval()
+    crops = torch.from_numpy(np.random.default_rng(0).integers(256, size=(4, 32, 32, 3), dtype=np.uint8))
+    assert network(crops).logits.tolist() == pytest.approx(expected, abs=1e-2)
+
+
+def test_a_fit_whose_bfloat16_is_wrong_goes_on_in_float32(clip, tmp_path, monkeypatch):
+    monkeypatch.setattr(TrainingRun, "_plot", lambda *arguments: None)
+    monkeypatch.setattr(trainer, "resolve_precision", lambda *arguments: "bf16")
+    plain = functional.linear
+
+    def broken(input, *weights):
+        return plain(input.flip(-1) if torch.is_autocast_enabled("cpu") else input, *weights)
+
+    store = small_manifests(tmp_path / "manifests")
+    settings = {"backbone": clip, "input_size": 32, "trace_steps": 0, "fitting_epochs": 1}
+    used = []
+    for name, linear in (("sound", plain), ("broken", broken)):
+        monkeypatch.setattr(functional, "linear", linear)
+        run = uad.train_detector("p1", store.root, tmp_path / name, settings=settings, device="cpu")
+        used.append(run.metrics["precision"])
+    assert used == ["bf16", "fp32"]
 
 
 def test_settings_that_do_not_fit_the_backbone_are_named(clip):

@@ -108,7 +108,7 @@ def test_depth_targets_come_from_the_mesh(meshed, tmp_path):
     build.protocols(methods=["self-blend"])
     manifests = Manifests(build.manifests)
     rows = [row for row in manifests.read("p1", "train") if row.subject == "p001"]
-    crops = Crops(rows, 64, manifests.index()["crop"]["margin"], torch.device("cpu"), depths=True)
+    crops = Crops(rows, 64, manifests.index()["crop"]["margin"], torch.device("cpu"), maps="depths")
     batch = as_batch(*next(crops.batches([np.arange(len(rows))])))
     targets = -DepthNetwork.error(None, Output(None, None, torch.zeros(len(rows), 64, 64)), batch)
     (live,) = np.flatnonzero(crops.labels == 0)

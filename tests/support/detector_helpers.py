@@ -85,4 +85,5 @@ def random_batch(count=2, side=SIDE):
         (255 * labels).byte()[:, None, None, None].expand(-1, side, side, 1),
         torch.ones(count),
         (torch.arange(count) % 3 + 1).float(),
+        torch.zeros(count),
     )

@@ -13,11 +13,12 @@ from detector_helpers import SIDE, TINY, small_manifests
 import uniattack_data as uad
 from uniattack_data.core.records import FAMILIES
 from uniattack_data.core.tables import read_rows
+from uniattack_data.detectors.base import Origin
 from uniattack_data.faces.align import transform
 from uniattack_data.media.images import read_image, write_png
 from uniattack_data.stages.detect import training_run
 from uniattack_data.training.backdrops import Backdrop
-from uniattack_data.training.camera import RandomCamera
+from uniattack_data.training.camera import RandomCamera, through_more_cameras
 from uniattack_data.training.crops import USUAL_LANDMARKS, Crops, as_batch, augmented
 from uniattack_data.training.pairs import Pairs
 from uniattack_data.training.samplers import paired_batches
@@ -42,7 +43,7 @@ def store(tmp_path_factory):
 def pairs_of(rows, only, masks=False):
     """The attacks' rows, and one large batch with only these parts of the recipe."""
     [numbers] = paired_batches(rows, 1, 120, np.random.default_rng(0))
-    crops = Crops(rows, SIDE, 0.1, torch.device("cpu"), masks)
+    crops = Crops(rows, SIDE, 0.1, torch.device("cpu"), "masks" if masks else None)
     [(pixels, targets)] = Pairs(crops, PARTS - set(only)).batches([numbers], [0])
     assert targets[:, 0].tolist() == [0] * 60 + [1] * 60
     return [rows[number] for number in numbers[60:]], pixels, targets
@@ -88,6 +89,7 @@ def test_a_pair_gets_one_camera_and_a_perturbation_gets_none(store):
     assert torch.equal(*batch.landmarks.chunk(2))
     untouched = np.array([same(crop, row.path) for crop, row in zip(pixels, attacks, strict=False)])
     adversarial = np.array([row.family == "adversarial" for row in attacks])
+    assert ((batch.origins[60:] == Origin.CAMERA).numpy() != untouched).all()
     assert untouched[adversarial].all() and 0.3 < untouched[~adversarial].mean() < 0.7
 
 
@@ -114,11 +116,24 @@ def test_swaps_replace_only_deepfakes_and_bring_their_masks(store):
     fresh = [n for n, row in enumerate(attacks) if not same(batch.crops[60 + n], row.path)]
     assert {attacks[n].family for n in fresh} == {"deepfake"}
     assert batch.families[60:].tolist() == [FAMILIES.index(row.family) for row in attacks]
+    assert (batch.origins[60:] == Origin.FRESH_SWAP).nonzero().flatten().tolist() == fresh
     for n in fresh:
         changed = (batch.crops[n] != batch.crops[60 + n]).any(-1)
         assert changed.any()
         assert not changed[batch.masks[60 + n, ..., 0] == 0].any()
     assert not batch.masks[:60].any()
+
+
+def test_a_video_keeps_one_camera_and_few_live_crops_meet_several(store):
+    dev = store.read("p1", "dev")
+    assert RandomCamera.of_video(dev[0]).turn == RandomCamera.of_video(replace(dev[1], frame=9)).turn
+    more = through_more_cameras(dev)
+    live = [row for row in more if not row.label]
+    assert more[: len(dev)] == dev and len(more) == len(dev) + 16
+    assert (
+        len({RandomCamera.of_video(row).turn for row in live}) == len({row.sample_id for row in live}) == 20
+    )
+    assert through_more_cameras(dev * 50) == dev * 50
 
 
 def test_a_swap_takes_its_owners_colour():
@@ -140,10 +155,10 @@ def test_the_threshold_is_set_through_the_camera_and_flagged_controls_are_named(
     assert random.getstate() == before[1]
     for split in ("dev", "test"):
         crops = [
-            RandomCamera.of_frame(row)(read_image(row.path))
+            RandomCamera.of_video(row)(read_image(row.path))
             if split == "dev" and row.family != "adversarial"
             else read_image(row.path)
-            for row in store.read("p1", split)
+            for row in (through_more_cameras if split == "dev" else list)(store.read("p1", split))
         ]
         scores = [float(row["score"]) for row in read_rows(tmp_path / f"scores_{split}.csv")]
         assert scores == pytest.approx(scorer(np.stack(crops)), abs=1e-6)

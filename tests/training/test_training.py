@@ -164,7 +164,7 @@ def test_masks_and_landmarks_move_with_their_crop():
     pixels = torch.zeros(16, SIDE, SIDE, 4, dtype=torch.uint8)
     pixels[:, 20, 7] = 255
     torch.manual_seed(0)
-    batch = crops.augmented(pixels, torch.tensor([0, 1, 0, *[7.5 / SIDE, 20.5 / SIDE] * 5]).expand(16, -1))
+    batch = crops.augmented(pixels, torch.tensor([0, 1, 0, 0, *[7.5 / SIDE, 20.5 / SIDE] * 5]).expand(16, -1))
     places = batch.masks[..., 0].nonzero()[:, [2, 1]]
     assert torch.equal(batch.crops[..., :1], batch.masks)
     assert torch.equal(batch.landmarks[:, 0] * SIDE, places + 0.5)

@@ -3,12 +3,22 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from enum import IntEnum
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import torch
 from pydantic import BaseModel, Field
 from torch import Tensor, nn
 from torch.nn import functional
+
+
+class Origin(IntEnum):
+    """Where a training crop's pixels come from."""
+
+    STORED = 0  # its table
+    SELF_BLEND = 1  # its table too, but the attack only imitates a deepfake
+    FRESH_SWAP = 2
+    CAMERA = 3  # any of those, through the camera model
 
 
 @dataclass(frozen=True)
@@ -21,6 +31,7 @@ class Batch:
     masks: Tensor  # N x S x S x 1, 255 where forged; the last axis is empty unless the detector uses masks
     has_mask: Tensor  # N, 0.0 where nobody knows which pixels were forged
     families: Tensor  # N, the place in `FAMILIES` of each attack, and the same for its live crop
+    origins: Tensor  # N, each an `Origin`
 
 
 class Output(NamedTuple):
@@ -117,6 +128,11 @@ class Detector(BaseModel, ABC, frozen=True, extra="forbid", allow_inf_nan=False)
 
     learning_rate: float = Field(3e-4, gt=0, le=1)
     weight_decay: float = Field(0.05, ge=0, le=1)
+
+    @property
+    def maps(self) -> Literal["masks", "depths"] | None:
+        """What `Batch.masks` holds for it."""
+        return "depths" if self.uses_depths else "masks" if self.uses_masks else None
 
     @abstractmethod
     def build(self, pretrained: bool) -> Network:

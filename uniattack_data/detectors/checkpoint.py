@@ -6,7 +6,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 
 from uniattack_data.core.errors import BuildError
-from uniattack_data.core.files import atomic
+from uniattack_data.core.files import write_bytes
 from uniattack_data.core.process import seeded
 from uniattack_data.detectors import configure
 from uniattack_data.detectors.base import Network
@@ -15,8 +15,7 @@ from uniattack_data.detectors.metadata import METADATA_KEY, CheckpointMetadata, 
 
 def save_checkpoint(path: Path, network: Network, metadata: CheckpointMetadata) -> None:
     weights = {name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
-    with atomic(path) as partial:
-        partial.write_bytes(save(weights, {METADATA_KEY: metadata.model_dump_json(by_alias=True)}))
+    write_bytes(path, save(weights, {METADATA_KEY: metadata.model_dump_json(by_alias=True)}))
 
 
 def load_checkpoint(path: Path) -> Network:

@@ -4,7 +4,8 @@ Footage is seldom as varied as the cameras that a detector meets, and forging le
 Without this, a detector learns that whatever is not as clean as the footage is an attack.
 """
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -19,6 +20,8 @@ LOWEST_RESOLUTION = 0.5  # of the crop's
 # WebP is a video codec's key frame: it smooths skin as H.264 does, where JPEG leaves blocks and ringing.
 QUALITIES = {".jpg": (50, 98), ".webp": (30, 85)}
 QUALITY_FLAGS = {".jpg": cv2.IMWRITE_JPEG_QUALITY, ".webp": cv2.IMWRITE_WEBP_QUALITY}
+
+ENOUGH_LIVE_CROPS, MOST_CAMERAS = 200, 5  # in dev, and for one of its videos
 
 
 @dataclass(frozen=True)
@@ -69,9 +72,9 @@ class RandomCamera:
         )
 
     @classmethod
-    def of_frame(cls, row: ManifestRow) -> "RandomCamera":
-        """A fixed draw, which a live frame shares with the attacks that were made from it."""
-        return cls.drawn(np.random.default_rng(int(key_of(row.subject, row.video_id, row.frame), 16)))
+    def of_video(cls, row: ManifestRow) -> "RandomCamera":
+        """A fixed draw, which a video's frames share with the attacks that were made from them."""
+        return cls.drawn(np.random.default_rng(int(key_of(row.subject, row.video_id), 16)))
 
     def __call__(self, crop: Image) -> Image:
         """The square RGB crop as this camera would have recorded it, at the same size."""
@@ -117,6 +120,16 @@ class RandomCamera:
 def survives_camera(row: ManifestRow) -> bool:
     """An adversarial perturbation does not, and what is left of it would be live with the wrong label."""
     return row.family != "adversarial"
+
+
+def through_more_cameras(dev: list[ManifestRow]) -> list[ManifestRow]:
+    """Dev, with its live rows again under new names if they are few, or luck would set the threshold."""
+    live = [row for row in dev if not row.label]
+    return dev + [
+        replace(row, video_id=f"{row.video_id}-camera{camera}", sample_id=f"{row.sample_id}-camera{camera}")
+        for camera in range(2, min(math.ceil(ENOUGH_LIVE_CROPS / len(live)), MOST_CAMERAS) + 1)
+        for row in live
+    ]
 
 
 def compressed(crop: Image, rng: np.random.Generator) -> Image:

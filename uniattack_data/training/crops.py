@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from torch import Tensor
 
 from uniattack_data.core.errors import BuildError
 from uniattack_data.core.records import FAMILIES, Array, Image
-from uniattack_data.detectors.base import Batch
+from uniattack_data.detectors.base import Batch, Origin
 from uniattack_data.faces.depth import DEPTH
 from uniattack_data.media.images import read_image
 from uniattack_data.store.manifests import ManifestRow
@@ -21,7 +21,7 @@ KEPT_BYTES = 1 << 30  # of one table, in main memory
 KEPT_SHARE_OF_GPU = 0.15
 DECODED_AT_ONCE = 256
 LARGEST_SHIFT = 0.06  # of the crop's side
-LANDMARKS = slice(3, None)  # of a row of targets
+ORIGIN, LANDMARKS = 3, slice(4, None)  # of a row of targets
 # The manifests of 0.1.0 have no landmarks, so they get those of a frontal face, as shares of its box.
 USUAL_LANDMARKS = np.array([(0.33, 0.4), (0.67, 0.4), (0.5, 0.58), (0.37, 0.75), (0.63, 0.75)])
 
@@ -29,16 +29,15 @@ Item = TypeVar("Item")
 
 
 class Crops:
-    """A table's pixels, and its targets: the label, has_mask, the family's number, and the landmarks.
+    """A table's pixels, and its targets: the label, has_mask, the family's number, origin and landmarks.
 
     Args:
         rows: The table.
         size: The side of its crops.
         margin: Their margin.
         device: Where batches are wanted.
-        masks: Whether pixels hold the mask as a fourth channel.
-        camera: Whether each frame's crops pass through a fixed draw of the camera model.
-        depths: Whether the fourth channel is the face's depth instead.
+        maps: What pixels hold as a fourth channel, if anything: the forged part, or the face's depth.
+        camera: Whether each video's crops pass through a fixed draw of the camera model.
     """
 
     def __init__(
@@ -47,19 +46,19 @@ class Crops:
         size: int,
         margin: float,
         device: torch.device,
-        masks: bool = False,
+        maps: Literal["masks", "depths"] | None = None,
         camera: bool = False,
-        depths: bool = False,
     ) -> None:
         self.rows, self.margin, self.device, self._camera = rows, margin, device, camera
-        self._shape = (size, size, 3 + (masks or depths))
-        self._depths = depths
+        self._shape = (size, size, 4 if maps else 3)
+        self._depths = maps == "depths"
         usual = ((USUAL_LANDMARKS + margin) / (1 + 2 * margin)).ravel()
         targets = [
             (
                 row.label,
-                has_depth(row) if depths else has_mask(row),
+                has_depth(row) if self._depths else has_mask(row),
                 FAMILIES.index(row.family),
+                Origin.SELF_BLEND if row.method == "self-blend" else Origin.STORED,
                 *(np.divide(row.landmarks, size) if row.landmarks else usual),
             )
             for row in rows
@@ -101,7 +100,7 @@ class Crops:
     def _pixels(self, row: ManifestRow) -> Array:
         crop = self.read(row.path)
         if self._camera and survives_camera(row):
-            crop = RandomCamera.of_frame(row)(crop)
+            crop = RandomCamera.of_video(row)(crop)
         if self._shape[-1] == 3:
             return crop
         whole = np.full(crop.shape[:2], 255 * row.label, np.uint8)
@@ -151,6 +150,7 @@ def as_batch(pixels: Tensor, targets: Tensor) -> Batch:
         pixels[..., 3:],
         targets[:, 1],
         targets[:, 2],
+        targets[:, ORIGIN],
     )
 
 
@@ -168,6 +168,6 @@ def augmented(pixels: Tensor, targets: Tensor, in_pairs: bool = False) -> Batch:
     columns, rows = (torch.arange(size, device=device) + shifts).clamp(0, size - 1)
     columns = torch.where(mirrored, columns.flip(1), columns)
     moved = pixels[torch.arange(count, device=device)[:, None, None], rows[:, :, None], columns[:, None, :]]
-    x, y = targets[:, 3::2] - shifts[0] / size, targets[:, 4::2] - shifts[1] / size
+    x, y = targets[:, LANDMARKS].unflatten(1, (5, 2)).permute(2, 0, 1) - shifts / size
     landmarks = torch.stack([torch.where(mirrored, 1 - x, x), y], 2)
     return as_batch(moved, torch.cat([targets[:, : LANDMARKS.start], landmarks.flatten(1)], 1))

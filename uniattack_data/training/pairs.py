@@ -9,10 +9,11 @@ import torch
 from torch import Tensor
 
 from uniattack_data.core.records import FAMILIES, Array
+from uniattack_data.detectors.base import Origin
 from uniattack_data.faces.align import transform
 from uniattack_data.training.backdrops import Backdrop
 from uniattack_data.training.camera import RandomCamera, compressed, survives_camera
-from uniattack_data.training.crops import LANDMARKS, Crops, in_advance
+from uniattack_data.training.crops import LANDMARKS, ORIGIN, Crops, in_advance
 from uniattack_data.training.options import RecipePart
 from uniattack_data.training.swaps import swapped
 
@@ -23,7 +24,7 @@ SWAP_SHARE = 0.3  # of the deepfakes
 FORGED_DONOR_SHARE = 0.4  # of the swaps' donors, which bring a generator's traces with them
 COMPRESSED_OWNER_SHARE = 0.5  # of the swaps: a fake is often made on footage that is poorer than its new face
 
-SWAP_TARGETS = np.array([1, 1, FAMILIES.index("deepfake")], np.float32)  # see Crops
+SWAP_TARGETS = np.array([1, 1, FAMILIES.index("deepfake"), Origin.FRESH_SWAP], np.float32)  # see Crops
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class _Example:
 
     def through(self, camera: RandomCamera) -> "_Example":
         side, targets = len(self.pixels), self.targets.copy()
+        targets[ORIGIN] = Origin.CAMERA
         targets[LANDMARKS] = transform(self.landmarks, camera.matrix(side)).ravel() / side
         mask = camera.moved(np.ascontiguousarray(self.pixels[..., 3])) if self.pixels.shape[-1] > 3 else None
         return replace(self.showing(camera(self.crop), mask), targets=targets)
@@ -62,10 +64,8 @@ class Pairs:
     def __init__(self, crops: Crops, without: Collection[RecipePart]) -> None:
         self._crops, self._without = crops, without
         families = np.array([row.family for row in crops.rows])
-        self._live, self._deepfakes = (
-            np.flatnonzero(families == "live"),
-            np.flatnonzero(families == "deepfake"),
-        )
+        self._live = np.flatnonzero(families == "live")
+        self._deepfakes = np.flatnonzero(families == "deepfake")
 
     def batches(self, numbers: Sequence[Array], seeds: Sequence[int]) -> Iterator[tuple[Tensor, Tensor]]:
         """The pixels and targets for each row of `numbers`: live crops, and then their attacks."""
@@ -85,16 +85,10 @@ class Pairs:
     def _pair(
         self, live_number: int, attack_number: int, rng: np.random.Generator
     ) -> tuple[_Example, _Example]:
-        live, attack, row = (
-            self._example(live_number),
-            self._example(attack_number),
-            self._crops.rows[attack_number],
-        )
-        camera, swaps, controls = (
-            RandomCamera.drawn(rng),
-            rng.random() < SWAP_SHARE,
-            rng.random() < CONTROL_SHARE,
-        )
+        live, attack = self._example(live_number), self._example(attack_number)
+        row = self._crops.rows[attack_number]
+        camera = RandomCamera.drawn(rng)
+        swaps, controls = rng.random(2) < (SWAP_SHARE, CONTROL_SHARE)
         if row.control and controls and "controls" not in self._without:
             live = _Example(live.pixels, np.r_[live.targets[: LANDMARKS.start], attack.targets[LANDMARKS]])
             live = live.showing(self._crops.read(row.control))

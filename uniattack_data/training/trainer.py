@@ -15,10 +15,11 @@ from tensorboard.summary import Writer  # type: ignore[import-untyped]
 from torch import Tensor
 
 from uniattack_data.core.errors import BuildError
-from uniattack_data.core.files import atomic
+from uniattack_data.core.files import write_bytes
 from uniattack_data.core.progress import console, progress
 from uniattack_data.core.records import Array
 from uniattack_data.detectors.base import Batch, Detector, Network
+from uniattack_data.inference.precision import say_plain
 from uniattack_data.inference.winograd import optimise_trainable
 from uniattack_data.metrics import equal_error
 from uniattack_data.training.crops import Crops
@@ -31,7 +32,8 @@ from uniattack_data.training.scoring import clued_scores, score_batches, stored
 from uniattack_data.training.step import TrainStep, prepared, resolve_precision
 
 RESUME_NAME = "resume.pt"
-MOST_STARTING_CROPS = 16_384
+MOST_STARTING_CROPS = 8192
+MOST_FEATURE_ERROR = 0.25  # of 16 bits, as a share of the distance between two crops' features
 SECONDS_BETWEEN_SAVES = 30
 WORK_FOR_EACH_SAVE = 20  # a large model is saved less often, so that saving takes a twentieth of the time
 
@@ -76,7 +78,7 @@ class Trainer:
     def fit(self, train: Crops, dev: Crops, title: str) -> list[Epoch]:
         """Leave the network at its best epoch on dev, and return them all."""
         self._clues = clue_families(self.options.recipe, train.rows)
-        self._start(train, title)
+        self.start(train, title)
         if not any(parameter.requires_grad for parameter in self.network.parameters()):
             return [self._judge(dev, 1, 0)]
         steps = math.ceil(len(train.rows) / (self.options.batch_size * self.context.size))
@@ -100,8 +102,8 @@ class Trainer:
         return self._history
 
     @torch.no_grad()
-    def _start(self, train: Crops, title: str) -> None:
-        """Every process does this alike, so that all begin with the same network."""
+    def start(self, train: Crops, title: str) -> None:
+        """Let the network fit itself. Every process does this alike, so that all begin the same."""
         options, device = self.options, self.context.device
         rng = np.random.default_rng([options.seed, 0, 1])  # unlike any epoch's
         wanted = min(self.network.starting_epochs * len(train.rows), MOST_STARTING_CROPS)
@@ -109,6 +111,10 @@ class Trainer:
             return
         numbers = SAMPLERS[options.recipe](train.rows, steps, options.batch_size, rng)
         seeds = rng.integers(2**62, size=steps).tolist()
+        self.network.eval()
+        if self.precision == "bf16" and options.precision == "auto" and not self._starts_well(train):
+            say_plain("Fitting", "in bfloat16")
+            self.precision = "fp32"
         half = self.precision == "bf16"
         with progress(title, steps) as advance, torch.autocast(device.type, torch.bfloat16, half):
 
@@ -119,7 +125,16 @@ class Trainer:
                     yield batch
                     advance(1)
 
-            self.network.eval().start_from(batches(), train.margin)
+            self.network.start_from(batches(), train.margin)
+
+    def _starts_well(self, train: Crops) -> bool:
+        """Whether the network sees two crops in bfloat16 as it does in float32."""
+        [(pixels, _)] = train.batches([np.array([0, len(train.rows) - 1])])
+        crops = pixels[..., :3].to(self.context.device)
+        plain = self.network(crops).features
+        with torch.autocast(crops.device.type, torch.bfloat16):
+            rounded = self.network(crops).features
+        return bool((rounded - plain).norm(dim=1).max() <= MOST_FEATURE_ERROR * torch.dist(*plain))
 
     def _batches(
         self, train: Crops, numbers: list[Array], seeds: list[int]
@@ -193,10 +208,9 @@ class Trainer:
             "done": self._done,
             "loss": float(self._loss),
         }
-        with atomic(self.out / RESUME_NAME) as partial:
-            buffer = io.BytesIO()  # torch would word a full disk as an error of its own
-            torch.save(state, buffer)
-            partial.write_bytes(buffer.getbuffer())
+        buffer = io.BytesIO()  # torch would word a full disk as an error of its own
+        torch.save(state, buffer)
+        write_bytes(self.out / RESUME_NAME, buffer.getvalue())
         now = time.monotonic()
         self._save_at = now + max(SECONDS_BETWEEN_SAVES, WORK_FOR_EACH_SAVE * (now - started))
 

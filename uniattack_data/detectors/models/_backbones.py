@@ -1,6 +1,7 @@
 """Pretrained image encoders from timm or from a CLIP, and the small parts of them that are tuned."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import timm
@@ -12,10 +13,32 @@ from torch.nn import functional
 from uniattack_data.core.errors import BuildError
 from uniattack_data.weights.timm_models import timm_config, timm_model
 
+HAS_AVX512 = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+FACE_DROP = 0.04  # of a view's side: how far under its middle the face's middle lies
+
 
 def is_clip(name: str) -> bool:
     """Whether `name` is a CLIP's folder or hub name, and not a model that timm builds."""
     return not timm.is_model(name.removeprefix("timm/")) or (name.startswith("timm/") and "_clip_" in name)
+
+
+def ring_means(maps: Tensor, rings: Sequence[float]) -> list[Tensor]:
+    """The mean patch of a block's `maps`, N x rows x columns x D, in each ring around the face.
+
+    `rings` holds their outer radii, as shares of the view's side. Every patch counts alike, however strong.
+    """
+    if not rings:
+        return []
+    y, x = ((torch.arange(side, device=maps.device) + 0.5) / side - 0.5 for side in maps.shape[1:3])
+    radii = ((y[:, None] - FACE_DROP) ** 2 + x**2).sqrt().flatten()
+    inside = torch.stack([(radii >= inner) & (radii < outer) for inner, outer in pairwise([0, *rings])])
+    with torch.autocast(maps.device.type, enabled=False):
+        patches = functional.layer_norm(maps.flatten(1, 2).float(), maps.shape[-1:])
+        return list(((inside / inside.sum(1, keepdim=True).clamp(min=1)) @ patches).unbind(1))
+
+
+def _summary(token: Tensor, maps: Tensor, rings: Sequence[float]) -> Tensor:
+    return torch.cat([token.float(), *ring_means(maps, rings)], 1)
 
 
 class TimmEncoder(nn.Module):
@@ -26,32 +49,28 @@ class TimmEncoder(nn.Module):
         fixed = timm.get_pretrained_cfg_value(name.removeprefix("timm/"), "fixed_input_size")
         self.model: Any = timm_model(name, pretrained, num_classes=0, **({"img_size": side} if fixed else {}))
         self.config = {name: list(timm_config(self.model)[name]) for name in ("mean", "std")}
-        with torch.no_grad():
-            self.widths: list[int] = [part.shape[1] for part in self.eval()(torch.zeros(1, 3, side, side))]
 
-    def forward(self, images: Tensor) -> list[Tensor]:
+    def forward(self, images: Tensor, rings: Sequence[float]) -> list[Tensor]:
         model = self.model
         if not hasattr(model, "forward_intermediates"):
             return [model(images)]
         if isinstance(model, VisionTransformer) and model.has_class_token:
             last, blocks = model.forward_intermediates(images, return_prefix_tokens=True)
-            summaries = [prefix[:, 0] for _, prefix in blocks]
+            summaries = [_summary(prefix[:, 0], maps.permute(0, 2, 3, 1), rings) for maps, prefix in blocks]
         else:
             last, blocks = model.forward_intermediates(images)
-            summaries = [block.mean((2, 3)) for block in blocks]
+            summaries = [_summary(maps.mean((2, 3)), maps.permute(0, 2, 3, 1), rings) for maps in blocks]
         return [*summaries, model.forward_head(last, pre_logits=True)]
 
 
 class ClipEncoder(nn.Module):
-    """A CLIP's image encoder. It gives each block's class token, then its embedding."""
+    """A CLIP's image encoder. It gives a summary of each block, and then its embedding."""
 
     def __init__(self, clip: Any, config: dict[str, Any], side: int) -> None:
         super().__init__()
         self.config = config
         clip.set_attn_implementation("eager")  # quicker on a CPU for so few tokens
         self.model, self.projection = clip.vision_model, clip.visual_projection
-        self.widths: list[int] = [self.projection.in_features] * len(self.model.encoder.layers)
-        self.widths.append(self.projection.out_features)
         embeddings = self.model.embeddings
         if side % embeddings.patch_size:
             raise BuildError(f"input_size must be a multiple of {embeddings.patch_size} for this backbone.")
@@ -62,16 +81,17 @@ class ClipEncoder(nn.Module):
         del embeddings.position_embedding
         _replace_linears(self.model.encoder, lambda name, linear: CompactLinear(linear))
 
-    def forward(self, images: Tensor) -> list[Tensor]:
+    def forward(self, images: Tensor, rings: Sequence[float]) -> list[Tensor]:
         embeddings = self.model.embeddings
-        patches = embeddings.patch_embedding(images).flatten(2).mT
-        tokens = torch.cat([embeddings.class_embedding.expand(patches.shape[0], 1, -1), patches], 1)
+        patches = embeddings.patch_embedding(images)
+        first = embeddings.class_embedding.expand(patches.shape[0], 1, -1)
+        tokens = torch.cat([first, patches.flatten(2).mT], 1)
         states, summaries = self.model.pre_layrnorm(tokens + self.positions), []
         for block in self.model.encoder.layers:
             states = block(states, None)
-            summaries.append(states[:, 0])
+            summaries.append(_summary(states[:, 0], states[:, 1:].unflatten(1, patches.shape[2:]), rings))
         with torch.autocast(images.device.type, enabled=False):
-            return [*summaries, self.projection(self.model.post_layernorm(summaries[-1].float()))]
+            return [*summaries, self.projection(self.model.post_layernorm(states[:, 0].float()))]
 
 
 def clip_encoder(
@@ -98,8 +118,12 @@ class CompactLinear(nn.Linear):
         self.weight, self.bias = nn.Parameter(linear.weight.detach().bfloat16()), linear.bias
 
     def forward(self, input: Tensor) -> Tensor:
-        mixed = torch.is_autocast_enabled(input.device.type)
-        return functional.linear(input, self.weight if mixed else self.weight.float(), self.bias)
+        if torch.is_autocast_enabled(input.device.type):
+            return functional.linear(input, self.weight, self.bias)
+        if HAS_AVX512 and input.is_cpu and not (torch.is_grad_enabled() or torch.compiler.is_exporting()):
+            # MKL, which torch would use, leaves half of an AMD core's width idle.
+            return torch.ops.mkldnn._linear_pointwise(input, self.weight.float(), self.bias, "none", [], "")
+        return functional.linear(input, self.weight.float(), self.bias)
 
 
 class LowRankLinear(nn.Module):

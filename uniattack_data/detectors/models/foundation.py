@@ -2,11 +2,12 @@
 
 Changing so little keeps what the backbone knows, as in GenD (https://arxiv.org/abs/2508.06248) and Effort
 (https://arxiv.org/abs/2411.15633). Reading the class token of the middle blocks, which still see texture,
-follows RINE (https://arxiv.org/abs/2402.19091). The two views and the fitting of the heads are not theirs.
+follows RINE (https://arxiv.org/abs/2402.19091). The views, rings and fit of the heads are not theirs.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import torch
@@ -15,7 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from uniattack_data.core.records import FAMILIES
-from uniattack_data.detectors.base import Batch, Detector, Network, Output
+from uniattack_data.detectors.base import Batch, Detector, Network, Origin, Output
 from uniattack_data.detectors.models._backbones import (
     ClipEncoder,
     TimmEncoder,
@@ -23,6 +24,7 @@ from uniattack_data.detectors.models._backbones import (
     is_clip,
     tune_only,
 )
+from uniattack_data.detectors.models._traces import TraceNetwork, face_of
 
 PROMPTS = {
     "live": (
@@ -50,6 +52,7 @@ PROMPTS = {
 FACE, SCENE = 0, 1
 HEADS = FAMILIES[1:]  # one for each family of attacks
 VIEWS = [SCENE if family == "physical" else FACE for family in HEADS]
+RINGS = [0.25, 0.43, 1.0]  # in the close view: eyes and nose, the seam of a swap, and what lies around
 TEXT_SCALE = 100.0  # CLIP's
 TEXT_LOGIT, SILENT_LOGIT = -1.0, -30.0  # on the mean live crop, of a head from text and of one that is unused
 BOTH_VIEWS_EVERY = 4  # batches: then live crops are also seen in the view that their attack is not
@@ -59,6 +62,7 @@ HEAD_RATE, BIAS_RATE = 1e-5, 0.02
 
 
 class Foundation(Detector, frozen=True):
+    version = 2
     scores_in_bfloat16 = True
     warm_up = 0.1
     largest_gradient = 1.0
@@ -73,16 +77,21 @@ class Foundation(Detector, frozen=True):
     skipped_blocks: float = Field(
         1 / 6, ge=0, le=1, description="The share of first blocks that no head reads."
     )
+    rings: bool = Field(True, description="Read each block's patches too, in rings around the face.")
+    trace_steps: int = Field(
+        2000, ge=0, description="The most that the trace network takes. 0 leaves it out."
+    )
     fitting_epochs: int = Field(6, ge=1, description="Passes over the training rows that fit the heads.")
     pair_weight: float = Field(2, ge=0, description="The weight of ranking each attack above its live crop.")
     learning_rate: float = Field(3e-4, gt=0, le=1)
     weight_decay: float = Field(0, ge=0, le=1)
 
     def build(self, pretrained: bool) -> Network:
+        layout = {"margin": 0.0, "rings": RINGS if self.rings else []}
         if not is_clip(self.backbone):
-            return TwoViews(self, TimmEncoder(self.backbone, pretrained, self.input_size))
+            return TwoViews(self, TimmEncoder(self.backbone, pretrained, self.input_size), layout)
         encoder, texts = clip_encoder(self.backbone, pretrained, self.input_size, PROMPTS)
-        network = TwoViews(self, encoder)
+        network = TwoViews(self, encoder, layout)
         for head, family in enumerate(HEADS):
             if family in texts:  # it stays so only if the training rows lack the family
                 direction = TEXT_SCALE * (texts[family] - texts["live"])
@@ -91,10 +100,10 @@ class Foundation(Detector, frozen=True):
 
     def rebuild(self, config: dict[str, Any]) -> Network:
         if "vision_config" not in config:
-            return TwoViews(self, TimmEncoder(self.backbone, False, self.input_size), config["margin"])
+            return TwoViews(self, TimmEncoder(self.backbone, False, self.input_size), config)
         from uniattack_data.detectors.models._clip import empty_clip
 
-        return TwoViews(self, ClipEncoder(empty_clip(config), config, self.input_size), config["margin"])
+        return TwoViews(self, ClipEncoder(empty_clip(config), config, self.input_size), config)
 
 
 class TwoViews(Network):
@@ -104,13 +113,20 @@ class TwoViews(Network):
     views: Tensor  # of each head
     resizers: Tensor  # view x input side x crop side: each cuts and resizes one axis
 
-    def __init__(self, settings: Foundation, encoder: ClipEncoder | TimmEncoder, margin: float = 0.0) -> None:
+    def __init__(
+        self, settings: Foundation, encoder: ClipEncoder | TimmEncoder, layout: dict[str, Any]
+    ) -> None:
         super().__init__()
-        self.settings, self.encoder, self.config = settings, encoder, encoder.config | {"margin": margin}
+        self.settings, self.encoder = settings, encoder
+        self.config = {"rings": [], "traces": False}  # as in the checkpoints of 0.3.0
+        self.config |= encoder.config | layout
         self.starting_epochs = settings.fitting_epochs
         self.expect(self.config["mean"], self.config["std"], None)
-        self._first_block = round(settings.skipped_blocks * (len(encoder.widths) - 1))
-        width = sum(encoder.widths[self._first_block :])
+        with torch.no_grad():
+            parts = encoder.eval()(torch.zeros(1, 3, *[settings.input_size] * 2), self.config["rings"])
+        self._first_block = round(settings.skipped_blocks * (len(parts) - 1))
+        width = sum(part.shape[1] for part in parts[self._first_block :])
+        self.traces = TraceNetwork().requires_grad_(False) if self.config["traces"] else None
         self.heads = nn.Parameter(torch.zeros(len(HEADS), width))
         self.biases = nn.Parameter(torch.full((len(HEADS),), SILENT_LOGIT))
         self.register_buffer("centres", torch.zeros(len(HEADS), width))
@@ -122,35 +138,45 @@ class TwoViews(Network):
             self.requires_grad_(False)
 
     def train(self, mode: bool = True) -> Self:
-        """The encoder drops nothing, and keeps its batch statistics."""
-        super().train(mode)
-        self.encoder.eval()
-        return self
+        """Nothing is dropped, and batch statistics are kept."""
+        return super().train(False)
 
     def start_from(self, batches: Iterable[Batch], margin: float) -> None:
-        """Fit each head in closed form, to the pairs of its family."""
+        """Fit each head in closed form to the pairs of its family, and the trace network to digital ones."""
         self.config["margin"], self.resizers = margin, self.resizers.new_empty(0)
-        live: dict[int, list[Tensor]] = defaultdict(list)  # by view
-        changes: dict[int, list[Tensor]] = defaultdict(list)  # by head
+        seen = _Seen()
         for number, batch in enumerate(batches):
-            half, heads = len(batch.crops) // 2, _heads_of(batch)
-            views = self.views[heads]
-            features = self._features(batch.crops, views).cpu()
-            for head, before, after in zip(heads[:half].tolist(), *features.split(half), strict=True):
-                live[VIEWS[head]].append(before)
-                changes[head].append(after - before)
-            if number % BOTH_VIEWS_EVERY == 0:
-                others = 1 - views[:half]
-                for view, seen in zip(
-                    others.tolist(), self._features(batch.crops[:half], others), strict=True
-                ):
-                    live[view].append(seen.cpu())
+            self._look_at(batch, seen, number % BOTH_VIEWS_EVERY == 0)
         with torch.autocast("cpu", enabled=False):
             for head, view in enumerate(VIEWS):
-                seen = torch.stack(live[view])
-                self.centres[head] = seen.mean(0)
-                if changes[head]:
-                    self.heads[head], self.biases[head] = discriminant(seen, torch.stack(changes[head]))
+                live = torch.stack(seen.live[view])
+                self.centres[head] = live.mean(0)
+                # Self-blends teach a head to flag soft live faces, so they count only if nothing else does.
+                if changes := seen.changes[head, False] or seen.changes[head, True]:
+                    self.heads[head], self.biases[head] = discriminant(live, torch.stack(changes))
+        if seen.face_pairs and self.settings.trace_steps:
+            self.config["traces"], self.traces = True, TraceNetwork().to(self.heads.device)
+            self.traces.fit(torch.stack(seen.face_pairs), torch.cat(seen.faces), self.settings.trace_steps)
+
+    def _look_at(self, batch: Batch, seen: "_Seen", in_both_views: bool) -> None:
+        """The camera shows how live crops vary. It blurs what an attack changes, so those are skipped."""
+        live, attacks = batch.crops.chunk(2)
+        heads, origins = _heads_of(batch)[len(live) :], batch.origins[len(live) :]
+        views, clean = self.views[heads], origins != Origin.CAMERA
+        features = self._features(torch.cat([live, attacks[clean]]), torch.cat([views, views[clean]])).cpu()
+        before, after = features[: len(live)].clone(), features[len(live) :]
+        blends = (origins == Origin.SELF_BLEND)[clean].tolist()
+        for head, blend, change in zip(
+            heads[clean].tolist(), blends, after - before[clean.cpu()], strict=True
+        ):
+            seen.changes[head, blend].append(change)
+        if in_both_views:
+            before = torch.cat([before, self._features(live, 1 - views).cpu()])
+        for view, row in zip([*views.tolist(), *(1 - views).tolist()], before, strict=False):
+            seen.live[view].append(row)
+        faces = torch.stack([face_of(crops, self.config["margin"]) for crops in (live, attacks)], 1)
+        seen.faces.append(faces[:, 0].cpu().clone())
+        seen.face_pairs.extend(faces[clean & (origins != Origin.FRESH_SWAP) & (views == FACE)].cpu())
 
     def training_inputs(self, batch: Batch) -> tuple[Tensor, ...]:
         return batch.crops, _heads_of(batch)
@@ -162,6 +188,8 @@ class TwoViews(Network):
             return Output(self._logits(features, heads), features)
         features_in = [self._features(crops, view) for view in (FACE, SCENE)]
         logits = [self._logits(features_in[view], head) for head, view in enumerate(VIEWS)]
+        if self.traces:
+            logits.append(self.traces(face_of(crops, self.config["margin"])))
         return Output(torch.stack(logits).logsumexp(0), torch.cat(features_in, 1))
 
     def loss(self, output: Output, batch: Batch) -> Tensor:
@@ -191,8 +219,19 @@ class TwoViews(Network):
         resizer = self.resizers[view].unsqueeze(-3)
         with torch.autocast(crops.device.type, enabled=False):
             images = resizer @ self.prepare(crops) @ resizer.mT
-        *blocks, embedding = (part.float() for part in self.encoder(images)[self._first_block :])
-        return torch.cat([*blocks, functional.normalize(embedding, dim=-1)], 1)
+        *blocks, embedding = self.encoder(images, self.config["rings"])[self._first_block :]
+        return torch.cat([*blocks, functional.normalize(embedding.float(), dim=-1)], 1)
+
+
+@dataclass(frozen=True)
+class _Seen:
+    """What a fit has seen so far, in main memory."""
+
+    live: dict[int, list[Tensor]] = field(default_factory=lambda: defaultdict(list))  # features, by view
+    # From a live crop's features to its attack's: by head, and by whether that is a self-blend.
+    changes: dict[tuple[int, bool], list[Tensor]] = field(default_factory=lambda: defaultdict(list))
+    faces: list[Tensor] = field(default_factory=list)  # batches of live ones
+    face_pairs: list[Tensor] = field(default_factory=list)
 
 
 def discriminant(live: Tensor, changes: Tensor) -> tuple[Tensor, Tensor]:

@@ -25,7 +25,7 @@ from uniattack_data.store.manifests import TABLES, ManifestRow, Manifests, Table
 from uniattack_data.store.publication import is_stale
 from uniattack_data.training.options import DEFAULT_RECIPE, TrainOptions
 
-TRAINER_VERSION = 4
+TRAINER_VERSION = 5
 STALE_NOTE = "The manifests were stale: the dataset had changed since they were written."
 
 
@@ -70,7 +70,10 @@ def train_detector(asked: TrainDetectorOptions) -> Trained:
         return Trained(out, read_json(out / METRICS_NAME))
 
     from uniattack_data.stages.detect.training_run import TrainingRun
+    from uniattack_data.training.camera import through_more_cameras
 
+    if options.uses("camera"):
+        tables["dev"] = through_more_cameras(tables["dev"])
     run = TrainingRun(store, protocol, tables, model, detector, options, out, key)
     with training_in(out):
         return Trained(out, run.carry_out(device, out / CHECKPOINT_NAME, [STALE_NOTE] if stale else []))

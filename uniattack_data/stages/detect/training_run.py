@@ -107,12 +107,11 @@ class TrainingRun:
         return self.options.uses("swaps") and any(row.family == "deepfake" for row in self.tables["train"])
 
     def _crops(self, table: Table, device: torch.device) -> Crops:
-        crop, masks = self.store.index()["crop"], table == "train" and self.detector.uses_masks
+        crop, maps = self.store.index()["crop"], self.detector.maps if table == "train" else None
         if table == "train" and self.options.recipe == "paired":
             device = torch.device("cpu")  # where its pairs are made
         camera = table == "dev" and self.options.uses("camera")
-        depths = table == "train" and self.detector.uses_depths
-        return Crops(self.tables[table], crop["size"], crop["margin"], device, masks, camera, depths)
+        return Crops(self.tables[table], crop["size"], crop["margin"], device, maps, camera)
 
     def _score(
         self, network: Network, dev: Crops, dev_scores: Array | None
