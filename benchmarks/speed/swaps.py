@@ -23,7 +23,8 @@ from torch.utils.flop_counter import FlopCounterMode
 from benchmarks.parity.swap_peers import NoPeer, Scene, run_peer
 from benchmarks.stand_ins.swap_files import CASES, method_and_paths, scene, write_case
 from uniattack_data.core.process import own_process
-from uniattack_data.faces.blend import place_face_mask
+from uniattack_data.faces.align import transform
+from uniattack_data.faces.blend import Region, face_mask, fit_mask
 from uniattack_data.inference.optimise import to_tensor
 from uniattack_data.methods.base import BATCH
 from uniattack_data.methods.deepfake._swap import Swapper
@@ -55,14 +56,14 @@ def counted(work: Callable[[], list[np.ndarray]]) -> tuple[list[np.ndarray], flo
 
 
 def our_loop(swapper: Swapper, identity: torch.Tensor, scenes: list[Scene]) -> list[np.ndarray]:
-    places = [place_face_mask(swapper.crop, landmarks, frame.shape) for frame, landmarks in scenes]
-    crops = [swapper.crop.cut(frame, place[0]) for (frame, _), place in zip(scenes, places, strict=True)]
-    return [
-        region.placed(region.blended(frame, face), frame)
-        for (frame, _), (_, _, region), face in zip(
-            scenes, places, swapper.swap(crops, identity), strict=True
-        )
-    ]
+    crop = swapper.crop
+    faces = swapper.swap([crop.align(*scene) for scene in scenes], identity)
+    forged = []
+    for (frame, landmarks), face in zip(scenes, faces, strict=True):
+        matrix = crop.matrix(landmarks)
+        region = Region.of(fit_mask(face_mask(), crop, transform(landmarks, matrix)), matrix, frame.shape)
+        forged.append(region.placed(region.blended(frame, face), frame))
+    return forged
 
 
 def measure(case: str, folder: Path, peers: Path | None, device: str) -> str:

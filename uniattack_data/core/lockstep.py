@@ -37,7 +37,8 @@ class _Member:
         self._thread.start()
 
     def resume(self, reply: Any = None, error: BaseException | None = None) -> None:
-        self.message, self._error = reply, error
+        self.message = reply
+        self._error = error
         self._turn.release()
         self._paused.acquire()
         if self.server is None and self._error:
@@ -45,7 +46,9 @@ class _Member:
 
     def ask(self, server: Server, request: Any, urgent: bool) -> Any:
         self.stop_if_cancelled()
-        self.server, self.message, self.urgent = server, request, urgent
+        self.server = server
+        self.message = request
+        self.urgent = urgent
         self._paused.release()
         self._turn.acquire()
         self.stop_if_cancelled()
@@ -123,9 +126,11 @@ def _serve(active: list[_Member]) -> None:
     server, queue = max(queues.items(), key=lambda pair: (pair[1][0].urgent, len(pair[1])))
     heartbeat()  # frames end further apart when they share the time
     try:
-        replies, failure = server([member.message for member in queue]), None
+        replies = server([member.message for member in queue])
+        failure = None
     except Exception as error:
-        replies, failure = [None] * len(queue), error
+        replies = [None] * len(queue)
+        failure = error
     for member, reply in zip(queue, replies, strict=True):
         member.resume(reply, failure)
 

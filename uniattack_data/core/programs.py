@@ -47,14 +47,14 @@ def run_program(words: Sequence[str], folder: Path, timeout: float) -> str:
                 heartbeat()
         finally:
             if process.poll() is None:
-                _kill_with_children(process.pid)
+                kill_with_children(process.pid)
                 process.wait()
         if process.returncode:
             raise BuildError(f"The command ended with status {process.returncode}.{_last_lines(log)}")
         return _last_lines(log)
 
 
-def _kill_with_children(pid: int) -> None:
+def kill_with_children(pid: int) -> None:
     parent = psutil.Process(pid)
     for process in (parent, *parent.children(recursive=True)):
         with suppress(psutil.NoSuchProcess):

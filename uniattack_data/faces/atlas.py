@@ -16,7 +16,8 @@ class Atlas:
     """`layout` gives each point of the mesh its place in a unit square."""
 
     def __init__(self, layout: Array, triangles: Array, size: int) -> None:
-        self.size, self.triangles = size, triangles.astype(int)
+        self.size = size
+        self.triangles = triangles.astype(int)
         self.points = layout * size - 0.5
 
     @cached_property
@@ -60,7 +61,8 @@ def triangle_at(points: Array, triangles: Array, size: int) -> Array:
     """Each pixel's triangle: the foremost, if the points have depth. Off the mesh it is the closest."""
     corners = points[triangles]
     order = np.argsort(-corners[..., 2].sum(axis=1)) if points.shape[1] > 2 else np.arange(len(triangles))
-    owners, fixed = np.full((size, size), -1, np.int32), _fixed(corners[..., :2])
+    owners = np.full((size, size), -1, np.int32)
+    fixed = _fixed(corners[..., :2])
     for index in order.tolist():
         cv2.fillConvexPoly(owners, fixed[index], (index,), cv2.LINE_8, SUBPIXEL_BITS)
     if owners.max() < 0:
@@ -75,15 +77,18 @@ def mesh_map(points: Array, values: Array, triangles: Array, size: int) -> Array
     """Values at the points of a mesh in a square picture, interpolated to each of its pixels."""
     coarse = min(size, LARGEST_MAP)
     points = (points + 0.5) * (coarse / size) - 0.5
-    corners, known = points[triangles, :2], values[triangles]
-    centres, means = corners.mean(axis=1, keepdims=True), known.mean(axis=1, keepdims=True)
+    corners = points[triangles, :2]
+    known = values[triangles]
+    centres = corners.mean(axis=1, keepdims=True)
+    means = known.mean(axis=1, keepdims=True)
     offsets = (corners - centres).transpose(0, 2, 1)
     # The small ridge keeps a triangle that is seen edge-on from throwing its pixels far away.
     slopes = np.linalg.solve(
         offsets @ offsets.transpose(0, 2, 1) + 0.02 * np.eye(2), offsets @ (known - means)
     )
     planes = np.concatenate([slopes, means - centres @ slopes], axis=1).astype(np.float32)
-    owners, steps = triangle_at(points, triangles, coarse), np.arange(coarse, dtype=np.float32)
+    owners = triangle_at(points, triangles, coarse)
+    steps = np.arange(coarse, dtype=np.float32)
     across, down, level = (planes[:, row].T.take(owners, axis=1) for row in range(3))
     return cv2.resize(cv2.merge(list(across * steps + down * steps[:, None] + level)), (size, size))
 

@@ -95,17 +95,6 @@ class Region:
         return whole
 
 
-def place_face_mask(
-    crop: Crop, landmarks: Array, frame_shape: tuple[int, ...], template_mask: Mask | None = None
-) -> tuple[Array, Mask, Region]:
-    """For landmarks in a frame: the matrix to the crop, the face mask in the crop, and its region."""
-    matrix = crop.matrix(landmarks)
-    mask = fit_mask(
-        face_mask() if template_mask is None else template_mask, crop, transform(landmarks, matrix)
-    )
-    return matrix, mask, Region.of(mask, matrix, frame_shape)
-
-
 def mix(under: Image, over: Image, mask: Mask) -> Image:
     """Blend in 8 bits. Where the mask is zero, the result is exactly `under`."""
     weight = cv2.cvtColor(mask, cv2.COLOR_GRAY2RGB)

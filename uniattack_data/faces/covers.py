@@ -148,7 +148,8 @@ class _Usual:
         middle = np.take_along_axis(np.sort(stack, axis=0), np.maximum(seen - 1, 0) // 2, axis=0)[0]
         self._middle = np.where(np.isfinite(middle), middle, colours[0]).astype(np.float32)
         # The mesh slips by a pixel or so.
-        self._low, self._high = cv2.erode(self._middle, _disc(1.5)), cv2.dilate(self._middle, _disc(1.5))
+        self._low = cv2.erode(self._middle, _disc(1.5))
+        self._high = cv2.dilate(self._middle, _disc(1.5))
 
     def strangeness(self, colours: Array, skin: Array) -> Array:
         """Above 1 where a pixel is outside the range, once the frame's own light is allowed for."""

@@ -50,7 +50,8 @@ class Hand:
     def drawn(self, matrix: Array, size: int) -> Mask:
         """The fingers, palm and forearm. `matrix` leads from the picture to the mask."""
         mask = np.zeros((size, size), np.uint8)
-        joints, length = transform(self.joints[:, :2], matrix), self.palm_length * np.hypot(*matrix[0, :2])
+        joints = transform(self.joints[:, :2], matrix)
+        length = self.palm_length * np.hypot(*matrix[0, :2])
         elbow = joints[WRIST] + 2 * (joints[WRIST] - joints[KNUCKLES].mean(axis=0))
         bones = [(joints[a], joints[b], FINGER_WIDTH) for finger in FINGERS for a, b in pairwise(finger)]
         bones += [(joints[WRIST], joints[end], 1.4 * FINGER_WIDTH) for end in (2, *KNUCKLES)]
@@ -83,7 +84,8 @@ class HandModel:
     def _searched(self, view: Image, known: list[Hand], share: float, roll: float) -> list[Hand]:
         hands = list(known)
         (boxes, scores), back = self._palm(view, np.full(2, len(view) / 2), share * len(view), roll)
-        scores, zoom = scores[:, 0], share * len(view) / self._palm.size
+        scores = scores[:, 0]
+        zoom = share * len(view) / self._palm.size
         centres = transform(boxes[:, :2] + _ANCHORS * self._palm.size, back)
         for _ in range(MOST_PALMS):
             best = int(scores.argmax())

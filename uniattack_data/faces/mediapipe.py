@@ -83,7 +83,8 @@ def sampled(image: Image, matrix: Array, size: int) -> Image:
 @contextmanager
 def _silenced() -> Iterator[None]:
     """LiteRT announces itself on the standard error, from C++, and has no setting against it."""
-    kept, nowhere = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+    kept = os.dup(2)
+    nowhere = os.open(os.devnull, os.O_WRONLY)
     os.dup2(nowhere, 2)
     try:
         yield

@@ -54,7 +54,8 @@ class _Seen:
 
 def track_mesh(frames: Iterable[Frame], track: Track, models: MeshModels) -> MeshTrack:
     """Go through the video a second time, now that its face is tracked."""
-    count, finder = len(track.boxes), CoverFinder(models.mesh.layout, models.mesh.triangles)
+    count = len(track.boxes)
+    finder = CoverFinder(models.mesh.layout, models.mesh.triangles)
     points = np.full((count, POINTS, 3), np.nan, np.float16)
     covers = np.zeros((count, GRID.size, GRID.size // 8), np.uint8)
     flaws = np.full(count, "", "U11")
@@ -63,7 +64,8 @@ def track_mesh(frames: Iterable[Frame], track: Track, models: MeshModels) -> Mes
         stretch = list(islice(seen, len(indices)))
         steady = _steadied(stretch, track)
         hidden = _covers(stretch, steady, finder, models.hands)
-        points[indices], covers[indices] = packed_points(steady), np.packbits(hidden, axis=-1)
+        points[indices] = packed_points(steady)
+        covers[indices] = np.packbits(hidden, axis=-1)
         flaws[indices] = _flaws(stretch, steady, hidden)
     return MeshTrack(points, covers, flaws, models.mesh.layout, models.mesh.triangles)
 
@@ -133,7 +135,8 @@ def _steadied(stretch: list[_Seen], track: Track) -> Array:
 
 def _covers(stretch: list[_Seen], meshes: Array, finder: CoverFinder, model: HandModel) -> Array:
     """On the grid. Hands are sought wherever the pictures show something, and else now and then."""
-    atlas, scenes = finder.atlas, [seen.scene for seen in stretch]
+    atlas = finder.atlas
+    scenes = [seen.scene for seen in stretch]
     faces = [
         atlas.unfold(scene, SCENE.place(mesh[:, :2])) for scene, mesh in zip(scenes, meshes, strict=True)
     ]
@@ -171,11 +174,13 @@ def _covers(stretch: list[_Seen], meshes: Array, finder: CoverFinder, model: Han
 
 
 def _flaws(stretch: list[_Seen], meshes: Array, covers: Array) -> list[Flaw | str]:
-    shares, details = [], []
+    shares = []
+    details = []
     for seen, mesh, cover in zip(stretch, meshes, covers, strict=True):
         shares.append(_covered_share(mesh, cover))
         details.append(_detail(GRID.cut(seen.scene, SCENE_TO_GRID), _span(mesh) & ~cover))
-    usual, flaws = float(np.median(details)), []
+    usual = float(np.median(details))
+    flaws = []
     for seen, mesh, share, detail in zip(stretch, meshes, shares, details, strict=True):
         checks: dict[Flaw, bool] = {
             "upside_down": seen.upside_down,

@@ -103,7 +103,8 @@ class Masks:
         template: Mask | None = None,
         outline: Callable[[Array], Mask] | None = None,
     ) -> None:
-        self._track, self._template = track, face_mask() if template is None else template
+        self._track = track
+        self._template = face_mask() if template is None else template
         self._outline = outline
         if track.mesh is not None and outline is None and self._template is face_mask():
             self._outline = Outline.drawn(rng)
@@ -111,7 +112,8 @@ class Masks:
 
     def place(self, frame: int, crop: Crop, frame_shape: tuple[int, ...]) -> tuple[Array, Mask, Region]:
         """The matrix from the frame to the crop, the mask in the crop, and its region of the frame."""
-        mesh, matrix = self._track.mesh, crop.matrix(self._track.landmarks[frame])
+        mesh = self._track.mesh
+        matrix = crop.matrix(self._track.landmarks[frame])
         if mesh is None or self._outline is None:
             mask = fit_mask(self._template, crop, transform(self._track.landmarks[frame], matrix))
         if mesh is not None:

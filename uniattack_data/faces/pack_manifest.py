@@ -45,7 +45,8 @@ def stated_scaling(path: Path) -> tuple[float, float] | None:
 
 
 def _tasks(folder: Path) -> dict[str, _Task]:
-    path, document = folder / "manifest.json", None
+    path = folder / "manifest.json"
+    document = None
     with suppress(BuildError, OSError):  # many programs use this name
         document = read_json(path)
     if not isinstance(document, dict) or document.get("manifest_version") != VERSION:

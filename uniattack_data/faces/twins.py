@@ -53,14 +53,16 @@ def differences(fake: Mapping[int, Image], boxes: Array, live: Iterable[Image]) 
 
 def _window(box: Array, image: Image) -> Array:
     """The face and its surroundings, in shares of the frame."""
-    centre, half = (box[:2] + box[2:]) / 2, (box[2:] - box[:2]) * PATCH_OVER_BOX / 2
+    centre = (box[:2] + box[2:]) / 2
+    half = (box[2:] - box[:2]) * PATCH_OVER_BOX / 2
     return np.r_[centre - half, centre + half] / np.tile(image.shape[1::-1], 2)
 
 
 def _patch(image: Image, window: Array) -> Array:
     left, top, right, bottom = window * np.tile(image.shape[1::-1], 2)
     fine = 4 * PATCH_SIDE
-    across, down = (right - left) / fine, (bottom - top) / fine
+    across = (right - left) / fine
+    down = (bottom - top) / fine
     matrix = np.array([[across, 0, left + (across - 1) / 2], [0, down, top + (down - 1) / 2]])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     view = cv2.warpAffine(image, matrix, (fine, fine), flags=flags, borderMode=cv2.BORDER_REFLECT)

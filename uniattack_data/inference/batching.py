@@ -38,7 +38,9 @@ class SharedNetwork:
         return together(self._outputs, pictures)
 
     def passes(self, requests: list[Tensor]) -> list[tuple[Tensor, "_Pass", slice]]:
-        shared, replies, start = _Pass(self._padded, torch.cat(requests)), [], 0
+        shared = _Pass(self._padded, torch.cat(requests))
+        replies = []
+        start = 0
         for pictures in requests:
             rows = slice(start, start := start + len(pictures))
             replies.append((_own(shared.outputs.detach()[rows]), shared, rows))

@@ -48,7 +48,8 @@ class FusedWinograd:
     def __init__(self, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> None:
         self._dtype = dtype
         self._outputs, self._inputs = weight.shape[:2]
-        self._spare_outputs, self._spare_inputs = -self._outputs % PANEL, -self._inputs % PANEL
+        self._spare_outputs = -self._outputs % PANEL
+        self._spare_inputs = -self._inputs % PANEL
         weight = functional.pad(weight.float(), (0, 0, 0, 0, 0, self._spare_inputs, 0, self._spare_outputs))
         self._bias = torch.zeros(len(weight))
         self._bias[: self._outputs] = 0 if bias is None else bias
@@ -68,7 +69,8 @@ class FusedWinograd:
         self._input_scales = weight.square().sum((0, 2, 3)).sqrt()
         taps = (weight / self._input_scales.clamp(min=1e-30)[:, None, None]).flatten(2).permute(2, 0, 1)
         taps = taps.contiguous()
-        filters, scales = [], []
+        filters = []
+        scales = []
         for row in _to_places():
             place = torch.tensordot(row, taps, 1)
             scales.append(place.norm(dim=1).clamp(min=1e-30) / LONGEST)
@@ -86,7 +88,8 @@ class FusedWinograd:
         pixels = (
             functional.pad(pixels, (0, self._spare_inputs)) if self._spare_inputs else pixels
         ).contiguous()
-        inputs, outputs = pixels.shape[3], len(self._bias)
+        inputs = pixels.shape[3]
+        outputs = len(self._bias)
         result = pixels.new_empty(count, *size, outputs, dtype=self._dtype)
         filters = self._filters if self._taps is None else _to_places() @ self._taps
         rows, columns = SCHEME.grid(size)
@@ -260,7 +263,8 @@ def _convolution(
                             total = total.cast("sitofp", FLOAT) * of_tile * of_filter
                         (target + (row * _stride(outputs) + half)).write(total)
 
-    floats, indices = torch.float32, torch.int64
+    floats = torch.float32
+    indices = torch.int64
     return Kernel(
         body,
         *(given, indices, indices, int, int),

@@ -69,7 +69,9 @@ class Slice(nn.Module):
             start, end, step = slice(*bounds).indices(size := input_tensor.shape[axis])
             if step < 0:  # torch only steps forwards
                 input_tensor = input_tensor.flip(axis)
-                start, end, step = size - 1 - start, size - 1 - end, -step
+                start = size - 1 - start
+                end = size - 1 - end
+                step = -step
             index[axis] = slice(start, end, step)
         return input_tensor[tuple(index)]
 

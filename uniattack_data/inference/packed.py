@@ -50,7 +50,8 @@ class PackedConv(nn.Conv2d):
 
     def gradient(self, slopes: Tensor, size: torch.Size) -> Tensor:
         """It is a convolution too. With a stride, each pixel of a cell gets its own channels."""
-        stride, (top, left) = self.stride[0], map(int, self.padding)
+        stride = self.stride[0]
+        (top, left) = map(int, self.padding)
         rows, columns = (-(-side // stride) - 1 for side in self.kernel_size)
         if stride == 1 and top <= rows and left <= columns:
             return self._packed(slopes, True, [rows - top, columns - left], 1)
@@ -72,7 +73,8 @@ class PackedConv(nn.Conv2d):
         return torch.ops.mkldnn._convolution_pointwise.default(maps, weight, bias, *geometry, "none", [], "")
 
     def flipped(self) -> Tensor:
-        stride, (height, width) = self.stride[0], self.kernel_size
+        stride = self.stride[0]
+        (height, width) = self.kernel_size
         whole_cells = functional.pad(self.weight, (0, -width % stride, 0, -height % stride))
         return functional.pixel_unshuffle(whole_cells, stride).flip(2, 3).transpose(0, 1)
 
@@ -92,7 +94,8 @@ def _packs(dtype: torch.dtype) -> bool:
 class _Packed(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, maps: Tensor, layer: PackedConv) -> Tensor:
-        context.layer, context.size = layer, maps.shape[2:]
+        context.layer = layer
+        context.size = maps.shape[2:]
         return layer.convolve(maps)
 
     @staticmethod

@@ -136,7 +136,8 @@ def _opened(path: Path) -> Iterator[av.VideoStream]:
 
 def _video_frames(path: Path, wanted: Container[int] | None) -> Iterator[Frame]:
     with _opened(path) as stream:
-        time_base, rate = stream.time_base or Fraction(1, FOLDER_FRAME_RATE), stream.guessed_rate
+        time_base = stream.time_base or Fraction(1, FOLDER_FRAME_RATE)
+        rate = stream.guessed_rate
         usual_duration = max(1, round(1 / (time_base * (rate or FOLDER_FRAME_RATE))))
         refuse_oversize(path, stream.width, stream.height)
         refuse_overlong(path, stream.frames or _seconds(stream) * float(stream.average_rate or 0))
@@ -160,8 +161,10 @@ def _video_frames(path: Path, wanted: Container[int] | None) -> Iterator[Frame]:
 
 def _pictures(path: Path, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
     assert isinstance(stream.container, InputContainer)
-    decoder, retime = _decoder(stream), _lacks_display_times(stream)
-    count, since_gap = 0, None
+    decoder = _decoder(stream)
+    retime = _lacks_display_times(stream)
+    count = 0
+    since_gap = None
     for packet in stream.container.demux(stream):
         heartbeat()
         pictures = decoder.decode(packet)

@@ -28,7 +28,8 @@ def through_h264(image: Image, crf: int | None = None) -> Image:
     even = np.pad(image, ((0, height % 2), (0, width % 2), (0, 0)), mode="edge")
     encoder, decoder = av.CodecContext.create("libx264", "w"), av.CodecContext.create("h264", "r")
     encoder.height, encoder.width = even.shape[:2]
-    encoder.pix_fmt, encoder.time_base = "yuv420p", Fraction(1)
+    encoder.pix_fmt = "yuv420p"
+    encoder.time_base = Fraction(1)
     encoder.thread_count = decoder.thread_count = 1
     quantiser = min((crf or DEFAULT_CRF) + INTER_FRAME_OFFSET, LARGEST_QUANTISER)
     encoder.options = {"qp": str(quantiser), "preset": H264_PRESET}
@@ -42,7 +43,8 @@ class Writer:
     """Encodes frames with the source's timing, or a PNG for a still. Grey frames are masks."""
 
     def __init__(self, path: Path, codec: Codec = "lossless", crf: int | None = None) -> None:
-        self.path, self._codec = path, codec
+        self.path = path
+        self._codec = codec
         self._h264_options = {"crf": str(crf or DEFAULT_CRF), "preset": H264_PRESET}
         self._container = None if is_still(path) else av.open(str(path.absolute()), "w")
         self._stream: av.VideoStream | None = None
@@ -56,7 +58,8 @@ class Writer:
             self.path.write_bytes(png_bytes(pixels))
             return 0
         if self._stream is None:
-            self._stream, self._first_pts = self._add_stream(pixels, source), source.pts
+            self._stream = self._add_stream(pixels, source)
+            self._first_pts = source.pts
         frame = av.VideoFrame.from_numpy_buffer(pixels, format="rgb24" if pixels.ndim == 3 else "gray")
         if self._stream.pix_fmt == "gbrp":
             frame = self._reformatter.reformat(frame, format="gbrp", threads=1)
@@ -80,7 +83,8 @@ class Writer:
             try:
                 self._mux(None)
             finally:
-                container, self._container = self._container, None
+                container = self._container
+                self._container = None
                 container.close()
 
     def _add_stream(self, pixels: Array, source: Frame) -> av.VideoStream:
@@ -88,23 +92,29 @@ class Writer:
         height, width = pixels.shape[:2]
         options: dict[str, str]
         if pixels.ndim == 2:
-            encoder, layout, options = "ffv1", "gray", {}
+            encoder = "ffv1"
+            layout = "gray"
+            options = {}
         elif self._codec == "lossless":
             encoder, layout, options = LOSSLESS
         else:
-            encoder, options = "libx264", self._h264_options
+            encoder = "libx264"
+            options = self._h264_options
             layout = "yuv444p" if height % 2 or width % 2 else "yuv420p"  # 4:2:0 refuses odd sizes
         rate = (1 / (source.duration * source.time_base)).limit_denominator(1001)
         stream = self._container.add_stream(encoder, rate=rate, options=dict(options))
         assert isinstance(stream, av.VideoStream)
-        stream.width, stream.height, stream.pix_fmt = width, height, layout
+        stream.width = width
+        stream.height = height
+        stream.pix_fmt = layout
         stream.codec_context.time_base = source.time_base
         stream.time_base = Fraction(1, source.time_base.denominator)
         self._container.container_options["video_track_timescale"] = str(source.time_base.denominator)
         # Lossy output depends on the number of threads, and the workers already fill the cores.
         stream.codec_context.thread_count = 1
         if encoder == "libx264":
-            stream.codec_context.colorspace, stream.codec_context.color_range = BT601, ColorRange.MPEG
+            stream.codec_context.colorspace = BT601
+            stream.codec_context.color_range = ColorRange.MPEG
         return stream
 
     def _mux(self, frame: av.VideoFrame | None) -> None:

@@ -66,7 +66,8 @@ class Chain(Generator, frozen=True):
         assert clip.owner is not None
         track = clip.owner.track
         window = WindowCrop.around(tracked := track.landmarks[track.tracked])
-        editors, masks = {}, {}
+        editors = {}
+        masks = {}
         for label, step in self.steps.items():
             own = replace(clip, crop=step.crop.sized_for(tracked), networks=clip.networks.get(label))
             editor = step.prepare(own)
@@ -74,7 +75,8 @@ class Chain(Generator, frozen=True):
             masks[label] = Masks(track, clip.rng, editor.mask, editor.outline)
 
         def apply(faces: Faces) -> list[Image]:
-            images, landmarks = faces.images, track.landmarks[list(faces.frames)]
+            images = faces.images
+            landmarks = track.landmarks[list(faces.frames)]
             for label, editor in editors.items():
                 images = _edited(editor, masks[label], images, landmarks, faces.frames)
             return list(map(window.align, images, landmarks))

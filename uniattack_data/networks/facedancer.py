@@ -73,7 +73,8 @@ def _simpler(node: _Node, sources: list[_Node]) -> list[_Node]:
     """What can replace a node and those of its `sources` that nothing else reads. Empty if nothing can."""
     if not sources or sources[0].name != node.inputs[0]:
         return []
-    first, kinds = sources[0], [node.kind, *(source.kind for source in sources)]
+    first = sources[0]
+    kinds = [node.kind, *(source.kind for source in sources)]
     if kinds == ["AveragePooling2D", "Conv2D"] and _only_mixes_channels(first.config):
         pooled = replace(node, name=first.name, inputs=first.inputs)
         return [pooled, replace(first, name=node.name, inputs=[pooled.name])]

@@ -18,6 +18,7 @@ import psutil
 from threadpoolctl import ThreadpoolController
 
 from uniattack_data.core.devices import fitting_on
+from uniattack_data.core.programs import kill_with_children
 from uniattack_data.media.overlap import spare_core
 from uniattack_data.runners.task import CRASHED, ONE_THREAD, Job, Result, hang_seconds, in_worker, one_thread
 
@@ -45,9 +46,7 @@ class _Worker:
     def kill(self) -> None:
         with suppress(psutil.NoSuchProcess):
             if self.process.is_alive():
-                own = psutil.Process(self.process.pid)
-                for process in [own, *own.children(recursive=True)]:
-                    process.kill()
+                kill_with_children(self.process.pid)
         self.process.join()
 
 

@@ -22,7 +22,9 @@ class StepNetwork:
         self, name: str, network: nn.Module, embed: Callable[[Tensor], Tensor], device: str, asked: str | None
     ) -> None:
         """`embed` runs the frozen `network` on crops in 0..1, and `asked` is the user's dtype, if any."""
-        self.network, self._embed, self._device = network, embed, torch.device(device)
+        self.network = network
+        self._embed = embed
+        self._device = torch.device(device)
         # On a GPU, no gain from 16 bits has been measured at these sizes.
         fastest = precision_for(device) if device == "cpu" else "float32"
         self.precision = "float32"

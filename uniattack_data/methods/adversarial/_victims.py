@@ -62,7 +62,9 @@ class ChosenVictim(Victim):
     """A victim that the user named."""
 
     def __init__(self, steps: StepNetwork) -> None:
-        self._steps, self.network, self.precision = steps, steps.network, steps.precision
+        self._steps = steps
+        self.network = steps.network
+        self.precision = steps.precision
 
     def embed(self, images: Tensor) -> Tensor:
         return self._steps.embed(images)
@@ -174,7 +176,8 @@ def _pooled(classifier: Any, images: Tensor) -> Tensor:
 
 @cache
 def _recogniser_steps(file: ModelFile, device: str, asked: str | None) -> StepNetwork:
-    network, (mean, std) = onnx_victim(file, device), load_recogniser(file).scaling
+    network = onnx_victim(file, device)
+    (mean, std) = load_recogniser(file).scaling
 
     def embed(images: Tensor) -> Tensor:
         return _embedding(network, (255 * images - mean) / std)

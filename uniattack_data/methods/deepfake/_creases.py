@@ -33,7 +33,8 @@ class Creases:
         seen = [
             self._atlas.unfold(uncovered(mesh, n), mesh_in(mesh, n, GRID.matrix(ARCFACE))) for n in frames
         ]
-        self._usual, self._known = np.median(lights, axis=0), np.median(seen, axis=0).astype(np.float32) / 255
+        self._usual = np.median(lights, axis=0)
+        self._known = np.median(seen, axis=0).astype(np.float32) / 255
 
     def __call__(self, face: Image, points: Array) -> Array:
         """In the atlas: the frame's brightness over the subject's usual one."""

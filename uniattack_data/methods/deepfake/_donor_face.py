@@ -77,7 +77,8 @@ def spaced(frames: Array, most: int) -> list[int]:
 
 def _unfitness(mesh: MeshTrack, frame: int) -> float:
     """Least for a face that looks ahead, uncovered, with open eyes and a mouth at rest."""
-    points, covered = mesh_points(mesh, frame), float(covered_shares(mesh, frame))
+    points = mesh_points(mesh, frame)
+    covered = float(covered_shares(mesh, frame))
     return turn_of(points) / 20 + 50 * covered + 8 * mouth_opening(points) - 5 * min(eye_opening(points), 0.3)
 
 
@@ -103,7 +104,8 @@ def _completed(texture: Image, seen: Array, atlas: Atlas) -> Image:
 
 def smoothed(planes: Array, weight: Array, reach: Array | float) -> Array:
     """A weighted mean around each pixel, worked out coarsely. Its sigmas are `reach` times the sides."""
-    side, prior = 56, 0.01
+    side = 56
+    prior = 0.01
     across, down = np.broadcast_to(reach * side, 2)
     share = cv2.resize(weight, (side, side))
     total = share.sum() + 1e-6

@@ -16,7 +16,8 @@ EXPRESSION_WEIGHT = 4.0  # template units of pose that a wholly different expres
 
 class TemplateSwap:
     def __init__(self, crop: Crop, donor: Faces, inertia: float, switch_gain: float) -> None:
-        self._inertia, self._switch_gain = inertia, switch_gain
+        self._inertia = inertia
+        self._switch_gain = switch_gain
         self._crop = crop
         self._donor = donor
         self._donor_shapes = shapes(donor.landmarks)

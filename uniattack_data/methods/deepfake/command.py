@@ -154,7 +154,8 @@ class _Result:
         """The program's frames, once they are seen to be those of the input one for one."""
         if not self._output.exists():
             raise BuildError(f"The command wrote nothing to {{output}}.{last_lines}")
-        count, expected = 0, len(self._owner.track.boxes)
+        count = 0
+        expected = len(self._owner.track.boxes)
         for frame in read_frames(self._output):
             count += 1
             heartbeat()

@@ -52,7 +52,8 @@ def describe_methods(
             lacks = NEEDS_VICTIM if pack and not (has_victim or pack.recogniser) else ""
         else:
             method = registry.method_class(typed)()
-            lacks, category = _missing_weights(method, weights), method.category or category
+            lacks = _missing_weights(method, weights)
+            category = method.category or category
         infos.append(MethodInfo(name, family, summary, lacks, category, typed))
     return sorted(infos, key=lambda info: registry.FAMILIES.index(info.family))
 

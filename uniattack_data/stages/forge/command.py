@@ -42,7 +42,8 @@ def forge(options: ForgeOptions) -> Forged:
     Returns:
         The samples of the methods asked for, failed ones included, and how many were made.
     """
-    methods, store = configured(options), Dataset(options.dataset)
+    methods = configured(options)
+    store = Dataset(options.dataset)
     settings = store.settings()
     adversarial = any(isinstance(method, Perturbation) for method in methods)
     generators = sum(isinstance(method, Generator) for method in methods)
@@ -50,7 +51,8 @@ def forge(options: ForgeOptions) -> Forged:
     with runner_for(options.ray, device) as runner:
         workers = options.workers or runner.cores
         if options.dry_run:
-            subjects, videos = store.subjects(), store.videos()
+            subjects = store.subjects()
+            videos = store.videos()
             ask(store, settings, subjects, videos)
             corpus = Corpus(store, subjects, videos, settings)
             work = _planned(
@@ -58,7 +60,8 @@ def forge(options: ForgeOptions) -> Forged:
             )
             return Forged(work.settled, 0, len(work.settled), estimate(work.jobs, workers, store.root))
         with store.writing():
-            corpus, stored = current_corpus(store), store.stored_samples()
+            corpus = current_corpus(store)
+            stored = store.stored_samples()
             variants = variants_of(methods, options, corpus)
             work = _planned(corpus, stored, variants, options, runner.device)
             targets = {task.target for job in work.jobs for task in job.tasks if task.target}
@@ -117,7 +120,8 @@ def _saved(
     by_name = {variant.attack.name: variant for variant in variants}
 
     def is_replaced(sample: Sample) -> bool:
-        slot, variant = (sample.video_id, sample.method), by_name.get(sample.method)
+        slot = (sample.video_id, sample.method)
+        variant = by_name.get(sample.method)
         if sample.record in damaged:
             return slot in done
         if variant is None or sample.copied or sample.record is None:

@@ -100,7 +100,8 @@ class EditRenderer(Renderer):
             yield index, Rendered(region.placed(forged, image), self.track.boxes[index], region, probe)
 
     def _applied(self, crops: list[Image], landmarks: Array, frames: list[Frame]) -> list[Image]:
-        indices, images = [frame.index for frame in frames], [frame.image for frame in frames]
+        indices = [frame.index for frame in frames]
+        images = [frame.image for frame in frames]
         edited = self._editor.apply(Faces([crop.copy() for crop in crops], landmarks, indices, images))
         if [(crop.shape, crop.dtype) for crop in edited] != [(crop.shape, crop.dtype) for crop in crops]:
             raise BuildError("The method did not return one 8-bit crop of the same size for each face.")
@@ -119,7 +120,8 @@ class IdentityCheck:
 
     def cosines(self, image: Image, landmarks: Array, cover: Mask | None = None) -> dict[str, float]:
         crop = RECOGNISER_CROP.align(image, landmarks)
-        face, (donor, owner) = self._recogniser.embed(crop), self._people
+        face = self._recogniser.embed(crop)
+        (donor, owner) = self._people
         if cover is not None:
             # The owner's portraits may show the same hand, which would count as likeness. So both get it.
             donor, owner = (

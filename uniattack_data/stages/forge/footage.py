@@ -19,7 +19,9 @@ from uniattack_data.stages.ingest.tracking import check_unchanged
 
 class VideoFootage:
     def __init__(self, video: Video, track: Track, batch_size: int) -> None:
-        self.video, self.track, self._batch_size = video, track, batch_size
+        self.video = video
+        self.track = track
+        self._batch_size = batch_size
         self.path = video.path
         self.is_still = video.kind == "still"
 
@@ -50,7 +52,8 @@ class CorpusDonor:
             raise BuildError(
                 f"Nobody else in the {job.video.split} split has a readable live video to be the donor."
             )
-        self._job, self._owner = job, owner
+        self._job = job
+        self._owner = owner
         tracks = {video: job.dataset.track(video.track_key) for video in videos}
         self._tracks = {video: track for video, track in tracks.items() if len(track.usable)}
         if not self._tracks:

@@ -38,7 +38,8 @@ def all_failed(job: Job, reason: str) -> list[Sample]:
 
 class _VideoForge:
     def __init__(self, job: Job) -> None:
-        self._job, self.live = job, job.live
+        self._job = job
+        self.live = job.live
         self._detector = load_models(job.settings.faces).detector
         self._active: list[SampleBuilder] = []
         self._done: list[Sample] = []

@@ -84,7 +84,8 @@ class Planner:
     """Asking for less than exists is no work, and nothing that exists is planned away."""
 
     def __init__(self, corpus: Corpus, stored: list[Sample], options: ForgeOptions) -> None:
-        self._corpus, self._options = corpus, options
+        self._corpus = corpus
+        self._options = options
         self._on_disk = {f"{folder}/{name}" for folder, name in names_in(corpus.dataset.root, "samples/*")}
         self._finished: dict[tuple[str, str], list[Sample]] = defaultdict(list)
         for sample in filter(None, map(corpus.as_it_stands, (s for s in stored if s.record))):
@@ -94,7 +95,9 @@ class Planner:
         self._plan = Plan()
 
     def plan(self, variants: list[Variant], device: str) -> Plan:
-        corpus, options, result = self._corpus, self._options, self._plan
+        corpus = self._corpus
+        options = self._options
+        result = self._plan
         copy_frames = options.frames and max(options.frames, options.copied_frames or 0)
         for video in corpus.videos.values():
             if video.status == "failed":
@@ -167,7 +170,8 @@ class Planner:
     def _task(
         self, video: Video, variant: Variant, frames: int | None, donor: str = "", extra: bool = False
     ) -> Task:
-        donor_videos, settings = self._videos_of(donor), self._corpus.settings
+        donor_videos = self._videos_of(donor)
+        settings = self._corpus.settings
         tracks = [v.track_key for v in donor_videos]
         sample = replace(
             self._corpus.hole(

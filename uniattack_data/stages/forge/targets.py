@@ -76,9 +76,11 @@ def _victim(corpus: Corpus, name: str, options: ForgeOptions) -> VictimSpec:
     check_victim_name(name)
     pack = corpus.settings.faces
     if name != PACK:
-        file, name = model_file(Path(name)), Path(name).name
+        file = model_file(Path(name))
+        name = Path(name).name
     elif pack.recogniser is not None:
-        file, name = pack.recogniser, f"{pack.name}/{Path(pack.recogniser.path).name}"
+        file = pack.recogniser
+        name = f"{pack.name}/{Path(pack.recogniser.path).name}"
     else:
         raise BuildError(f"Adversarial methods need {NEEDS_VICTIM}.")
     threshold = known_threshold(corpus, file) if options.threshold is None else options.threshold

@@ -94,10 +94,12 @@ class Variant:
     def _compared(self, record: dict[str, Any], older: bool) -> str:
         assert self.method is not None
         for part, word in RECIPE_PARTS.items():
-            stored, asked = record.get(part) or None, self.recipe[part] or None
+            stored = record.get(part) or None
+            asked = self.recipe[part] or None
             if part in ("settings", "options", "weights"):
                 # What one release had and another lacks, or gave another default, is nobody's choice.
-                stored, asked = stored or {}, asked or {}
+                stored = stored or {}
+                asked = asked or {}
                 typed = self.method.model_fields_set if part == "settings" else set()
                 names = typed | (set() if older and part == "settings" else stored.keys() & asked.keys())
                 names |= {

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from uniattack_data.core.errors import BuildError, reason_for
-from uniattack_data.core.files import atomic, key_of
+from uniattack_data.core.files import key_of, write_bytes
 from uniattack_data.core.progress import progress
 from uniattack_data.core.records import Image, Track, Video
 from uniattack_data.faces import track
@@ -39,7 +39,8 @@ def track_videos(
 ) -> list[Video]:
     known = {video.path: video for video in listed if video.track_key and video.presence != "replaced"}
     by_content = {video.sha256: video for video in listed if video.track_key}
-    done, pending = [], []
+    done = []
+    pending = []
     for video in videos:
         before = known.get(video.path)
         if video.status == "failed":
@@ -93,8 +94,7 @@ def embedding_path(store: Dataset, key: str, recogniser_hash: str) -> Path:
 
 def save_embedding(store: Dataset, recogniser: ModelFile, key: str) -> None:
     face = load_recogniser(recogniser).enrol(store.track(key).portraits)
-    with atomic(embedding_path(store, key, recogniser.sha256)) as partial_file:
-        face.astype(np.float32).tofile(partial_file)
+    write_bytes(embedding_path(store, key, recogniser.sha256), face.astype(np.float32).tobytes())
 
 
 def _track_key(path: Path, sha256: str, pack: FacePack, version: int) -> str:
