@@ -1,6 +1,5 @@
 """Timing, memory and judging helpers shared by the benchmarks."""
 
-import os
 import platform
 import sys
 import tempfile
@@ -13,12 +12,13 @@ from pathlib import Path
 from typing import Any
 
 import cv2
+import loky
 import numpy as np
 import psutil
 
 
 def machine() -> str:
-    return f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}"
+    return f"{loky.cpu_count()} cores in use, {platform.machine()}, Python {platform.python_version()}"
 
 
 def seconds(work: Callable[..., object], *arguments: Any, **options: Any) -> float:
@@ -49,23 +49,22 @@ def command(*arguments: object, cwd: Path, check: bool = True) -> tuple[float, f
     return time.perf_counter() - started, peak / 1e6
 
 
-def face_analysis(pack: Path, **options: Any) -> Any:
+def face_analysis(pack: Path, threads: int | None = None) -> Any:
     """insightface as scripts use it. One detection at 640 is quicker than its default of two sizes."""
+    import onnxruntime
     from insightface.app import FaceAnalysis
 
-    app = FaceAnalysis(str(pack), providers=["CPUExecutionProvider"], **options)
+    warnings.simplefilter("ignore", FutureWarning)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads or loky.cpu_count()  # its own default ignores `taskset`
+    app = FaceAnalysis(str(pack), providers=["CPUExecutionProvider"], sess_options=options)
     app.prepare(ctx_id=0, det_size=(640, 640))
     return app
 
 
 @cache
 def one_thread_analysis(pack: Path) -> Any:
-    import onnxruntime
-
-    warnings.simplefilter("ignore", FutureWarning)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    return face_analysis(pack, sess_options=options)
+    return face_analysis(pack, threads=1)
 
 
 def link_source(clips: list[Path], folder: Path) -> Path:

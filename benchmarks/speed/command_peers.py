@@ -7,6 +7,7 @@ import sys
 from argparse import Namespace
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,8 @@ BASICS = "av, cv2, numpy, pydantic.main, rich.console, typer"
 IMPORTS = dict.fromkeys(("ingest", "forge", "protocols"), "av, insightface.app") | {
     "audit": f"{BASICS}, onnxruntime, sklearn.ensemble",
     "train-detector": "timm",
+    "evaluate": "pandas, sklearn.metrics, timm",
+    "transferability": f"{BASICS}, onnxruntime",
     "score": "pandas, sklearn.metrics",
     "predict": "insightface.app, timm",
 }
@@ -82,6 +85,15 @@ class References:
         batches = (np.stack(self._key_crops(clip)) for clip in self.clips)
         with torch.no_grad():
             return seconds(list, (model(torch.from_numpy(b).permute(0, 3, 1, 2) / 255) for b in batches))
+
+    def evaluating(self) -> float:
+        model = timm.create_model("resnet18", num_classes=1).eval()
+        rows = Manifests(Path("manifests")).read("p1", "test")
+        faces = (cv2.resize(cv2.imread(str(row.path)), (SIZE, SIZE)) for row in rows)
+        batches = (np.stack(batch) for batch in iter(lambda: list(islice(faces, 32)), []))
+        with torch.no_grad():
+            scoring = (model(torch.from_numpy(batch).permute(0, 3, 1, 2) / 255) for batch in batches)
+            return seconds(list, scoring) + self.scoring()
 
     def reading_pictures(self) -> float:
         """Decode each crop, and one frame of each sample, on every core."""

@@ -1,4 +1,4 @@
-"""Time every command and its function, on a small and a large input, beside a peer or a floor.
+"""Time every command and its function, on a small input and on ten times as much, beside a peer or a floor.
 
 python -m benchmarks.speed.commands [--pack PACK] [SOURCE ...]
 
@@ -21,9 +21,11 @@ from uniattack_data.faces.packs import find_pack
 from uniattack_data.runners.local import release_workers
 from uniattack_data.store.dataset import Dataset
 
-DRAWN = {"small": (6, 10, (288, 352)), "large": (12, 40, (1024, 576))}
+PEOPLE = {"small": 6, "tenfold": 60}
+FRAMES, SIZE = 10, (288, 352)
 METHODS = ("landmark-swap", "self-blend", "sim-print")
 RUN = Path("runs/p1-resnet18-plain")
+TABLE = Path("manifests/p1/test.csv")
 
 Step = tuple[str, Callable[[], object], str, Callable[[], float]]
 
@@ -44,6 +46,15 @@ def steps(source: Path, pack: Path, other: References) -> Iterator[Step]:
     )
     yield f"score --dev {scores[0]} --test {scores[1]}", lambda: uad.score(*scores), "peer", other.scoring
     yield "predict CLIPS", lambda: uad.predict(clips), "peer", other.predicting
+    yield f"evaluate {RUN} {TABLE}", lambda: uad.evaluate(RUN, [TABLE]), "peer", other.evaluating
+    recogniser = find_pack(str(pack)).recogniser.path
+    yield (
+        f"transferability {recogniser}",
+        lambda: uad.transferability(recogniser),
+        "floor",
+        other.auditing,
+    )
+    yield "prune", uad.prune, "floor", other.reading_tables
     yield "report", uad.report, "floor", other.reading_pictures
     yield "export", uad.export, "floor", other.copying_crops
     yield "status", uad.status, "floor", other.reading_tables
@@ -89,8 +100,8 @@ def main() -> None:
     pack = Path(find_pack(arguments.pack).detector.path).parent
     with tempfile.TemporaryDirectory() as folder:
         sources = {path.name: path.resolve() for path in arguments.sources}
-        for name, (people, frames, size) in ({} if sources else DRAWN).items():
-            uad.draw_people(sources.setdefault(name, Path(folder, name)), people, frames=frames, size=size)
+        for name, people in ({} if sources else PEOPLE).items():
+            uad.draw_people(sources.setdefault(name, Path(folder, name)), people, frames=FRAMES, size=SIZE)
         print(
             machine(),
             "| Command | Input | Command, s | Python, s | Peak MB | Against | Ratios | |",

@@ -1,6 +1,6 @@
-"""Peak memory of a worker, on a short clip and on the same clip looped to five minutes.
+"""Peak memory of a worker, on a short clip and on the same clip looped to several lengths.
 
-python -m benchmarks.speed.memory PACK_FOLDER VIDEO DONOR_VIDEO [--method M]...
+python -m benchmarks.speed.memory PACK_FOLDER VIDEO DONOR_VIDEO [--method M]... [--minutes 1 5]
 """
 
 import argparse
@@ -42,17 +42,20 @@ def main() -> None:
     parser.add_argument("pack", type=Path)
     parser.add_argument("videos", type=Path, nargs=2)
     parser.add_argument("--method", action="append")
+    parser.add_argument("--minutes", type=float, nargs="+", default=[1, 5])
     arguments = parser.parse_args()
     methods = arguments.method or ["landmark-swap"]
-    print(f"{machine()}\n| Video | ingest MB | {' MB | '.join(methods)} MB |")
-    for name, minutes in (("as it is", 0), ("5 minutes", 5)):
+    print(f"{machine()}\n| Minutes | ingest MB | {' MB | '.join(methods)} MB |")
+    for minutes in (0, *arguments.minutes):
         with tempfile.TemporaryDirectory() as folder:
             work, (clip, donor) = Path(folder), arguments.videos
             clip = loop(clip, work / "long" / clip.name, minutes) if minutes else clip
             source = link_source([clip, donor], work / "source")
             runs = [command("ingest", source, "--faces", arguments.pack.resolve(), "--workers", 1, cwd=work)]
             runs += [command("forge", "--method", method, "--workers", 1, cwd=work) for method in methods]
-            print(f"| {name} | {' | '.join(f'{peak:.0f}' for _, peak in runs)} |", flush=True)
+            print(
+                f"| {minutes or 'as it is'} | {' | '.join(f'{peak:.0f}' for _, peak in runs)} |", flush=True
+            )
 
 
 if __name__ == "__main__":

@@ -20,7 +20,10 @@ from uniattack_data.store.dataset import Dataset
 from uniattack_data.store.sample_files import delete_sample, read_sample
 from uniattack_data.store.withdrawal import current_corpus
 
-WORKER_BYTES, NETWORK_BYTES = 1e9, 2e9  # so that the default number of workers fits in memory
+# So that the default number of workers fits in memory.
+WORKER_BYTES = 1e9
+GENERATOR_BYTES = 3e9
+VICTIM_BYTES = 2e9
 
 
 @dataclass(frozen=True)
@@ -73,8 +76,8 @@ def forge(options: ForgeOptions) -> Forged:
             if corpus.settings.first_encoding is None:
                 corpus.settings.first_encoding = options.encoding
                 store.save_settings(corpus.settings)
-            networks = generators + adversarial
-            bytes_each = WORKER_BYTES + NETWORK_BYTES * networks if networks else 1
+            networks = GENERATOR_BYTES * generators + VICTIM_BYTES * adversarial
+            bytes_each = WORKER_BYTES + networks if networks else 1
             results = forge_all(runner, work.jobs, options.workers, bytes_each)
             made: list[Sample] = []
             store.remove_partial_files()
