@@ -19,7 +19,7 @@ class SimPrint(Capture, frozen=True):
     """Simulated: one frame printed on paper and held before a camera."""
 
     name = "sim-print"
-    version = 5
+    version = 6
 
     tilt: float = Field(0.07, ge=0, le=0.2, description="How far the sheet may lean. At 0 it is square on.")
     glare: float = Field(0.55, ge=0, le=1, description="Brightest glare, as a share of white.")
@@ -63,7 +63,7 @@ class _Sheet:
         paper = np.zeros((*framing.size[::-1], 4), np.float32)
         paint(paper, rounded_box(framing.size, outline), tone[0, -1] / 255, light)
         glare = settings.glare * rng.random() * (1 if self._glossy else 0.35)
-        picture = cv2.transform(framing.cut(image), self._gamut())
+        picture = self._within_gamut(cv2.transform(framing.cut(image), self._inks()))
         gain = self._ink_pattern(picture, pixels_per_mm) * light[framing.window][..., None]
         scene.mount(paper, outline, pixels_per_mm, glare, gain)
         flat = scene.show(cv2.LUT(picture, tone))
@@ -76,13 +76,21 @@ class _Sheet:
             return np.zeros(4)
         return np.full(4, rng.uniform(0.03, 0.12)) if self._glossy else rng.uniform(0.03, 0.25, 4)
 
-    def _gamut(self) -> Array:
+    def _inks(self) -> Array:
         """Inks are impure, so colours fade and shift. Some printers have only black."""
         rng = self._rng
         if rng.random() < 0.06:
             return saturation_matrix(0)
         impurity = rng.normal(0, 0.06, (3, 3))
         return saturation_matrix(rng.uniform(0.6, 1.1)) + impurity - impurity.mean(axis=1, keepdims=True)
+
+    def _within_gamut(self, picture: Image) -> Image:
+        """No ink is as vivid as a screen or a lit backdrop. Skin is within reach, and changes little."""
+        most = self._rng.uniform(*((55, 90) if self._glossy else (40, 65)))  # grey levels away from grey
+        grey = cv2.transform(picture, saturation_matrix(0)).astype(np.float32)
+        chroma = picture - grey
+        excess = np.square(chroma).sum(axis=2, keepdims=True) / most**2
+        return np.rint(grey + chroma / (1 + excess**2) ** 0.25).astype(np.uint8)
 
     def _reflectance(self) -> Array:
         """For each level and channel. Paper has far less range than a face: shadows block up and go grey."""
