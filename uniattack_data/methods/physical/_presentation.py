@@ -8,8 +8,9 @@ from uniattack_data.methods.physical._camera import Response, Sensor
 from uniattack_data.methods.physical._framing import Framing
 from uniattack_data.methods.physical._hands import paint_hands
 from uniattack_data.methods.physical._paint import GAMMA, Rng, clouds, over, to_bytes
-from uniattack_data.methods.physical._room import paint_scene, reflection
+from uniattack_data.methods.physical._room import SKETCH_SIDE, paint_scene, reflection
 
+SHARP_ROOMS, SHARP_SIDE = 0.8, 640  # a small lens keeps the room in focus, and sharper than the picture
 GAIN_ONE = 128  # gain maps are 8-bit, for speed
 LEVELS = np.linspace(0, 1, 256)[:, None].repeat(3, axis=1)
 
@@ -34,7 +35,8 @@ class Presentation:
         self.sensor = Sensor(source, faces[0], self.framing.face_height, rng)
         self._ambient = self.response.table(ambient * (1.25 * LEVELS) ** GAMMA)
         holder_x = rng.uniform(0.3, 0.7) if self.framing.held and rng.random() < 0.6 else None
-        self._room = cv2.resize(self._lit(paint_scene(self._view, holder_x, rng)), self._view)
+        side = min(max(self._view), SHARP_SIDE) if rng.random() < SHARP_ROOMS else SKETCH_SIDE
+        self._room = cv2.resize(self._lit(paint_scene(self._view, holder_x, rng, side)), self._view)
 
     def mount(self, body: Array, outline: Array, pixels_per_mm: float, glare: float, gain: Array) -> None:
         """Put what carries the picture into the scene. Call it once, before `show`.

@@ -6,15 +6,15 @@ import numpy as np
 from uniattack_data.core.records import Array
 from uniattack_data.methods.physical._paint import Rng, Size, any_colour, clouds, log_uniform
 
-SKETCH_SIDE = 192  # the room is out of focus, so it needs no more pixels
+SKETCH_SIDE = 192  # enough for a room that is out of focus
 
 
-def paint_scene(size: Size, holder_x: float | None, rng: Rng) -> Array:
-    """Walls, furniture and perhaps a window, as RGB from 0 to 1 in a small picture of the frame's shape.
+def paint_scene(size: Size, holder_x: float | None, rng: Rng, side: int = SKETCH_SIDE) -> Array:
+    """Walls, furniture and perhaps a window, as RGB from 0 to 1 in the frame's shape and `side` pixels long.
 
     `holder_x` is where the person who holds the attack stands, as a share of the width, if they are in view.
     """
-    small = _sketch_size(size)
+    small = _sketch_size(size, side)
     room = np.full((*small[::-1], 3), any_colour(rng, 0.4, 0.45, 1), np.float32)
     lean = rng.normal(0, 6)
     for _ in range(rng.integers(1, 4)):  # other walls, the ceiling, a door
@@ -30,7 +30,7 @@ def paint_scene(size: Size, holder_x: float | None, rng: Rng) -> Array:
 
 def reflection(size: Size, rng: Rng) -> Array:
     """Lamps and windows as a glossy surface mirrors them: RGB from 0 to 1, in a small picture."""
-    small = _sketch_size(size)
+    small = _sketch_size(size, SKETCH_SIDE)
     mirrored = np.zeros(small[::-1], np.float32)
     for _ in range(rng.integers(1, 4)):
         source = np.zeros_like(mirrored)
@@ -47,14 +47,16 @@ def reflection(size: Size, rng: Rng) -> Array:
     return np.maximum(mirrored[..., None] * tint, room)
 
 
-def _sketch_size(size: Size) -> Size:
-    width, height = (max(2, round(SKETCH_SIDE * side / max(size))) for side in size)
+def _sketch_size(size: Size, longer: int) -> Size:
+    width, height = (max(2, round(longer * side / max(size))) for side in size)
     return width, height
 
 
 def _block(room: Array, centre: Array, extent: Array, degrees: float, rng: Rng) -> None:
     colour = rng.uniform(1.1, 1.4, 3) if rng.random() < 0.08 else any_colour(rng, 0.6, 0.08, 1)
-    corners = cv2.boxPoints(((centre * room.shape[1::-1]).tolist(), (extent * SKETCH_SIDE).tolist(), degrees))
+    corners = cv2.boxPoints(
+        ((centre * room.shape[1::-1]).tolist(), (extent * max(room.shape)).tolist(), degrees)
+    )
     cover = np.zeros(room.shape[:2], np.uint8)
     cv2.fillConvexPoly(cover, np.rint(16 * corners).astype(np.int32), (255,), cv2.LINE_AA, shift=4)
     left, top, width, height = cv2.boundingRect(cover)
@@ -72,7 +74,7 @@ def _holder(room: Array, x: float, rng: Rng) -> None:
     centre = round((x + rng.normal(0, 0.1)) * width), round(rng.uniform(0.4, 0.8) * height)
     cv2.ellipse(torso, centre, axes, rng.normal(0, 6), 0, 360, (1,), cv2.FILLED)
     folds = np.abs(clouds((width, height), (int(rng.integers(4, 12)), int(rng.integers(3, 7))), rng))
-    shade = (0.7 + 0.3 * np.minimum(folds, 1)) * cv2.blur(torso, (31, 31)) ** 0.7
+    shade = (0.7 + 0.3 * np.minimum(folds, 1)) * cv2.blur(torso, (max(width, height) // 6 + 1,) * 2) ** 0.7
     cloth = shade[..., None] * any_colour(rng, 0.8, 0.12, 1)
     if rng.random() < 0.2:
         cloth[clouds((width, height), (int(rng.integers(2, 40)), int(rng.integers(10, 40))), rng) > 0.5] *= (

@@ -19,7 +19,7 @@ class SimPrint(Capture, frozen=True):
     """Simulated: one frame printed on paper and held before a camera."""
 
     name = "sim-print"
-    version = 6
+    version = 7
 
     tilt: float = Field(0.07, ge=0, le=0.2, description="How far the sheet may lean. At 0 it is square on.")
     glare: float = Field(0.55, ge=0, le=1, description="Brightest glare, as a share of white.")

@@ -37,7 +37,7 @@ class SimReplay(Capture, frozen=True):
     """Simulated: the video played on a phone, tablet or monitor, and filmed."""
 
     name = "sim-replay"
-    version = 5
+    version = 6
 
     tilt: float = Field(0.07, ge=0, le=0.2, description="How far the screen may lean. At 0 it is square on.")
     glare: float = Field(0.55, ge=0, le=1, description="Brightest glare, as a share of white.")
