@@ -47,7 +47,11 @@ def our_forge(name: str, store: Dataset, **options: Any) -> tuple[int, float]:
         batches.append(sum(map(len, requests)))
         return passes(network, requests)
 
-    with patch.object(SharedNetwork, "passes", counted):
+    # The trial of the victim loads it once more, and the script is not charged for loading either.
+    with (
+        patch.object(SharedNetwork, "passes", counted),
+        patch("uniattack_data.stages.forge.command.check_gradients"),
+    ):
         samples = uad.forge(name, store.root, workers=1, **options).samples
     return sum(sample.n_verified for sample in samples if sample.method == name), mean(batches)
 
