@@ -10,7 +10,8 @@ from torch.nn import functional
 
 FACE_SIDE, FACE_DROP = 0.68, 0.05  # in face boxes: the square that is all face, and how far down it sits
 PATCH, LARGEST_FACE = 32, 128  # pixels
-LAYERS = ((3, 32, 1), (32, 32, 2), (32, 64, 1), (64, 64, 2))  # channels in, channels out, stride
+LAYERS = ((3, 32, 1), (32, 32, 2), (32, 64, 1), (64, 64, 2), (64, 64, 1))  # channels in and out, stride
+COLOUR_GAIN = 3  # cameras record little fine detail in colour, so a generator's stands out there
 PAIRS_A_STEP, OTHERS_A_STEP = 16, 24
 STEPS_FOR_EACH_PAIR = 6  # at most
 PEAK_RATE, WARM_UP, WEIGHT_DECAY = 1e-2, 0.1, 0.05
@@ -20,7 +21,7 @@ GAIN = 4  # of the output, which lets so short a schedule reach large logits
 CALIBRATION_FACES, FACES_AT_ONCE = 1024, 16
 # In logits. Live faces spread so widely that a silent network adds no odds to the heads'. The most suspect
 # hundredth of them start well under zero, since other people's faces reach higher than the training faces.
-LIVE_SPREAD, SUSPECT_QUANTILE, SUSPECT_LOGIT = 20.0, 0.99, -8.0
+LIVE_SPREAD, SUSPECT_QUANTILE, SUSPECT_LOGIT = 20.0, 0.99, -16.0
 
 
 def face_of(crops: Tensor, margin: float) -> Tensor:
@@ -52,6 +53,7 @@ class TraceNetwork(nn.Module):
     def forward(self, faces: Tensor) -> Tensor:
         pixels = faces.permute(0, 3, 1, 2).float()
         detail = pixels[..., 1:-1, 1:-1] - functional.avg_pool2d(pixels, 3, 1)
+        detail = detail + COLOUR_GAIN * (detail - detail.mean(1, keepdim=True))
         # Edges would drown traces of a grey level or two.
         return self.layers(torch.asinh(detail / 2)).float().mean((1, 2, 3)) * self.scale - self.offset
 

@@ -58,6 +58,7 @@ TEXT_LOGIT, SILENT_LOGIT = -1.0, -30.0  # on the mean live crop, of a head from 
 BOTH_VIEWS_EVERY = 4  # batches: then live crops are also seen in the view that their attack is not
 SHRINKAGE = 0.004  # of the features' total variance, added to that of every direction
 STEEPEST = 50.0  # logits between the mean live crop and the mean attack
+EVEN_ODDS = 0.45  # of the way between those two: real attacks are less blatant than a build's
 HEAD_RATE, BIAS_RATE = 1e-5, 0.02
 
 
@@ -253,7 +254,7 @@ def discriminant(live: Tensor, changes: Tensor) -> tuple[Tensor, Tensor]:
     weights = change - scatter.T @ torch.linalg.solve(gram, scatter @ change)
     weights /= weights @ change + 1e-12
     steepness = (1 / (scatter @ weights).square().sum()).clamp(max=STEEPEST)
-    return steepness * weights / deviation, -steepness / 2
+    return steepness * weights / deviation, -steepness * EVEN_ODDS
 
 
 def _heads_of(batch: Batch) -> Tensor:
