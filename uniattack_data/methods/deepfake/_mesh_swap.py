@@ -40,7 +40,8 @@ SKIN_TOLERANCE = 0.4  # in log brightness from the median, past which a pixel is
 DONOR_COLOUR = 0.6  # the donor's share in how colour varies over the face
 OPEN_EYE = 0.2  # see eye_opening
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
-MARGIN = 0.03  # of the crop, around the mesh: no mask reaches further
+MARGIN = 0.02  # of the crop, around the mesh: no mask reaches further
+BOUND_STEPS = 32
 MAP_SIZE, LIGHT_SIZE = 128, 96  # the warp and the light are worked out on grids this fine, and enlarged
 
 
@@ -61,9 +62,7 @@ class MeshSwap:
         )
         atlas = donor.atlas
         skin = atlas.zone([BELOW_HAIR], -0.02) & ~atlas.zone([*EYES, *BROWS, LIPS], 0.015)
-        # Enlarged once, so that each frame can read it linearly and stay as sharp.
-        layers = np.dstack([donor.texture, skin * np.uint8(255)])
-        self._layers = cv2.resize(layers, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
+        self._layers = np.dstack([donor.texture, skin * np.uint8(255)])
         self._finder = GlassesFinder(atlas)
         self._glasses: bool | None = None
         self._gains: Array | None = None
@@ -88,7 +87,7 @@ class MeshSwap:
         columns = np.arange(start[0], stop[0], dtype=np.float32) - shifts[0] * visible
         rows = np.arange(start[1], stop[1], dtype=np.float32)[:, None] - shifts[1] * visible
         reshaped = cv2.split(pulled(owner, cv2.merge([columns, rows]), cv2.INTER_CUBIC))
-        *texture, skin = cv2.split(pulled(self._layers, 2 * places + 0.5))
+        *texture, skin = cv2.split(pulled(self._layers, places, cv2.INTER_CUBIC))
         creases = pulled(self._creases(owner, points), (places + 0.5) * (SIZE / atlas.size) - 0.5)
         own = np.array(reshaped, np.float32)
         face = self._relit(np.array(texture) * creases, own, skin * visible / 255)
@@ -165,9 +164,12 @@ def _thinned(plane: Array) -> Array:
 
 
 def _bounds(points: Array, size: int) -> tuple[Array, Array]:
-    """The corners of the rectangle around points, inside the crop."""
-    start = np.clip(points[:, :2].min(axis=0) - MARGIN * size, 0, size - 1).astype(int)
-    return start, np.clip(points[:, :2].max(axis=0) + MARGIN * size, start + 1, size).astype(int)
+    """The corners of a rectangle around points. They move in steps, so that its grids mostly stand still."""
+    step = size / BOUND_STEPS
+    low = np.floor((points[:, :2].min(axis=0) - MARGIN * size) / step) * step
+    high = np.ceil((points[:, :2].max(axis=0) + MARGIN * size) / step) * step
+    start = np.clip(low, 0, size - 1).astype(int)
+    return start, np.clip(high, start + 1, size).astype(int)
 
 
 def _reshaping(owner: Array, donor: Array, layout: Array) -> Array:
