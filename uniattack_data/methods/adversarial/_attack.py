@@ -39,7 +39,7 @@ class Iterate:
 
 
 class Attack(Perturbation, frozen=True):
-    version = 3
+    version = 4
 
     margin: float = Field(
         2.5, ge=0, le=20, description="Logits to aim past the boundary; 10 is a cosine of 1."
@@ -96,7 +96,6 @@ class _ClipAttack:
         clean, mask = map(self._tensor, (attempt.crop, attempt.mask))
         transform = EotTransform(attempt.zoom)
         objective = Objective(self._victims, clean, mask, transform, attack.margin, self._negatives)
-        objective.lasting = not (self._clip.owner and self._clip.owner.is_still)
         earlier = attempt.previous or (None if attempt.key else self._warm_start)
         if earlier is None:
             iterate = self._capped(attack.solve(objective, self._clip.rng), objective)
@@ -121,8 +120,8 @@ class _ClipAttack:
         if attempt.failures and encode:
             transform = replace(transform, codec=lambda delta: self._tensor(encode(_grey_levels(delta))))
         objective.transform = transform
-        if (attempt.failures or not objective.lasting) and self._attack.budget is None:
-            # A try that is bold, or has nothing to spare, would be undone by shrinking it only afterwards.
+        if attempt.failures and self._attack.budget is None:
+            # A bolder try may reach the limit, and shrinking it only afterwards would undo it.
             objective.transform = lambda clean, delta: transform(clean, delta * self._scale(delta, objective))
 
     def _tensor(self, image: Array) -> Tensor:

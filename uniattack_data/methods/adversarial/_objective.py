@@ -30,7 +30,6 @@ class Objective:
     transform: Callable[[Tensor, Tensor], Tensor] = torch.add  # of clean crops and their perturbation
     margin: float = 0.0
     negatives: Tensor | None = None  # crops of somebody else
-    lasting: bool = True  # whether later frames may start from the result
     # The logit margin of the least fooled victim at the latest evaluation, before `margin` is added.
     latest: Tensor = field(init=False, default_factory=lambda: torch.tensor(torch.inf))
 

@@ -57,7 +57,7 @@ class AdvDrop(Attack, frozen=True):
             images = ((resample(kept, basis.T, basis.T) + 128) / 255).clamp(0, 1)
             logits = objective.evaluate(images)
             result = torch.where(expand_to_pixels(done), result, images.detach())
-            if start is None or not objective.lasting or step + 1 == self.steps:
+            if start is None or step + 1 == self.steps:
                 # Starting again is costly, so it runs to the end, which lasts for more frames.
                 yield Iterate(result)
             if start is None:
