@@ -32,10 +32,11 @@ def track(store: Dataset, pack: Any, device: str, video: Video) -> Video:
     key = key_of(video.name)
     store.track_path(key).parent.mkdir(exist_ok=True)
     store.track_path(key).touch()
-    return replace(video, stamp=tracking.stamp_of(video), sha256=key, track_key=key, width=48, height=48)
+    video = replace(video, stamp=tracking.stamp_of(video), sha256=key, track_key=key)
+    return replace(video, n_frames=1, n_faces=1, width=48, height=48)  # one frame cannot be motionless
 
 
-def cut(job: Any) -> None:
+def cut(job: Any, *_: Any) -> None:
     job.folder.mkdir(parents=True)
     for name in (name for files in job.files.values() for name in files.values()):
         (job.folder / name).touch()
