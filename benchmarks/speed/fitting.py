@@ -1,6 +1,6 @@
 """Fitting the default detector, against a plain loop over the same model and the same batches.
 
-python -m benchmarks.speed.fitting MANIFESTS [--fitting-epochs N]
+python -m benchmarks.speed.fitting MANIFESTS [--float32]
 
 The plain loop calls the model on every crop, keeps its features, and fits the same heads and trace network.
 The clock is CPU time, from the built model to the fitted one.
@@ -66,16 +66,12 @@ def main() -> None:
     own_process()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("manifests", type=Path)
-    parser.add_argument("--fitting-epochs", type=int, default=6)
+    parser.add_argument("--float32", action="store_true", help="for the plain loop, in place of autocast")
     arguments = parser.parse_args()
     store = Manifests(arguments.manifests)
     crop, rows = store.index()["crop"], store.read("p1", "train")
-    detector = configure("foundation", {"fitting_epochs": arguments.fitting_epochs})
-    loops = {
-        "Ours": ours,
-        "Plain, with autocast": lambda *parts: plain(*parts, half=True),
-        "Plain, in float32": lambda *parts: plain(*parts, half=False),
-    }
+    detector = configure("foundation")
+    loops = {"Ours": ours, "Plain": lambda *parts: plain(*parts, half=not arguments.float32)}
     print(machine())
     seconds = {}
     for name, loop in loops.items():

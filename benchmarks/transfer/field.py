@@ -37,7 +37,7 @@ def short(**settings: Any) -> dict[str, Any]:
 
 RUNS: dict[str, dict[str, Any]] = {
     **{f"default, seed {seed}": {"seed": seed} for seed in range(3)},
-    **{f"all methods, seed {seed}": {"seed": seed, "manifests": "all"} for seed in range(3)},
+    "all methods": {"manifests": "all"},
     **{f"default, {name}": {"protocol": name} for name in ("p2.1", "p2.2")},
     "short": short(),
     **{f"short, without {part}": short() | {"without": [part]} for part in get_args(RecipePart)},
@@ -46,7 +46,7 @@ RUNS: dict[str, dict[str, Any]] = {
     "short, no rings": short(rings=False),
     "short, no traces": short(trace_steps=0),
     "short, no close view": short(face_view=5),
-    **{f"short, {name} methods": short() | {"manifests": name} for name in ("older", "all", "no-vae")},
+    **{f"short, {name} methods": short() | {"manifests": name} for name in ("older", "no-vae")},
     "short, margin 0.1": short() | QUICK | {"manifests": "narrow"},
     "short, tuned": short(tune=True) | QUICK | {"epochs": 2},
     "resnet18, plain recipe": {"model": "resnet18", "recipe": "plain", "manifests": "narrow"},
