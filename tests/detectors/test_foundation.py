@@ -26,7 +26,7 @@ from uniattack_data.stages.detect.training_run import TrainingRun
 from uniattack_data.stages.export.onnx_model import onnx_files
 from uniattack_data.training import trainer
 
-RELEASED = Path(__file__).parents[1] / "released"
+RELEASED = Path(__file__).with_name("foundation-0.3.0.safetensors")  # with its logits beside it
 OPEN_CLIP_NAMES = {
     "vision_model.embeddings.class_embedding": "visual.class_embedding",
     "vision_model.embeddings.patch_embedding": "visual.conv1",
@@ -258,8 +258,8 @@ def test_traces_are_sought_in_a_square_of_bounded_size(side, margin, size):
 
 @torch.no_grad()
 def test_a_checkpoint_from_before_rings_and_traces_scores_as_it_did():
-    expected = json.loads((RELEASED / "foundation.json").read_text())
-    network = load_checkpoint(RELEASED / "foundation.safetensors").eval()
+    expected = json.loads(RELEASED.with_suffix(".json").read_text())
+    network = load_checkpoint(RELEASED).eval()
     crops = torch.from_numpy(np.random.default_rng(0).integers(256, size=(4, 32, 32, 3), dtype=np.uint8))
     assert network(crops).logits.tolist() == pytest.approx(expected, abs=1e-2)
 
