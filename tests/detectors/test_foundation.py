@@ -177,7 +177,13 @@ def test_only_norms_and_updates_learn_and_the_checkpoint_needs_no_backbone(clip,
         {"up", "down"} if rank else set()
     )
     with torch.no_grad():
-        network.start_from([pairs("deepfake", lambda live: live + 60)], 0.3)
+        batches = [
+            pairs("deepfake", lambda live: live + 60, origin=o) for o in (Origin.STORED, Origin.CAMERA)
+        ]
+        network.start_from(batches[:1], 0.3)
+        assert network.traces is None  # it would flag every other camera
+        network.start_from(batches, 0.3)
+        assert network.traces
     metadata = CheckpointMetadata(
         model="foundation",
         threshold=0.5,

@@ -155,7 +155,8 @@ class TwoViews(Network):
                 # Self-blends teach a head to flag soft live faces, so they count only if nothing else does.
                 if changes := seen.changes[head, False] or seen.changes[head, True]:
                     self.heads[head], self.biases[head] = discriminant(live, torch.stack(changes))
-        if seen.face_pairs and self.settings.trace_steps:
+        # With no camera among its live faces, the trace network would flag whatever is not the studio's.
+        if seen.met_camera and seen.face_pairs and self.settings.trace_steps:
             self.config["traces"], self.traces = True, TraceNetwork().to(self.heads.device)
             self.traces.fit(torch.stack(seen.face_pairs), torch.cat(seen.faces), self.settings.trace_steps)
 
@@ -175,6 +176,7 @@ class TwoViews(Network):
             before = torch.cat([before, self._features(live, 1 - views).cpu()])
         for view, row in zip([*views.tolist(), *(1 - views).tolist()], before, strict=False):
             seen.live[view].append(row)
+        seen.met_camera |= not clean.all()
         faces = torch.stack([face_of(crops, self.config["margin"]) for crops in (live, attacks)], 1)
         seen.faces.append(faces[:, 0].cpu().clone())
         seen.face_pairs.extend(faces[clean & (origins != Origin.FRESH_SWAP) & (views == FACE)].cpu())
@@ -224,7 +226,7 @@ class TwoViews(Network):
         return torch.cat([*blocks, functional.normalize(embedding.float(), dim=-1)], 1)
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Seen:
     """What a fit has seen so far, in main memory."""
 
@@ -233,6 +235,7 @@ class _Seen:
     changes: dict[tuple[int, bool], list[Tensor]] = field(default_factory=lambda: defaultdict(list))
     faces: list[Tensor] = field(default_factory=list)  # batches of live ones
     face_pairs: list[Tensor] = field(default_factory=list)
+    met_camera: bool = False
 
 
 def discriminant(live: Tensor, changes: Tensor) -> tuple[Tensor, Tensor]:
