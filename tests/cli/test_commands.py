@@ -2,7 +2,6 @@ import inspect
 import resource
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 from helpers import ROOT, cli
@@ -117,10 +116,6 @@ def test_run_on_a_folder_names_what_it_cannot_use_and_resumes(ingested, monkeypa
     )
     first = uad.run("r.yml", workers=1)
     assert "--victim" in first.skipped["fgtm"] and "weights" in first.skipped["vae"]
-    morph = next(sample for sample in first.forged.samples if sample.method == "morph")
-    for method, fails in (("morph", False), ("landmark-swap", True)):
-        failure = replace(first.forged, samples=[replace(morph, method=method, status="failed")])
-        assert replace(first, forged=failure).failed == fails
     assert not first.failed
     checkpoint = first.trained[0].out / "detector.safetensors"
     written = checkpoint.stat().st_mtime_ns

@@ -24,8 +24,6 @@ from uniattack_data.stages.report.contact_sheet import contact_sheet
 from uniattack_data.store.dataset import Dataset
 
 StageResult = Ingested | Forged | Protocols | Audit
-# They teach a detector most about real deepfakes, so `run` adds them where a recipe names no methods.
-ADDED_METHODS = ("morph", "vae")
 
 
 @dataclass(frozen=True)
@@ -38,12 +36,10 @@ class Run:
     contact_sheet: Path
     report: Path
     skipped: dict[str, str]  # what each method that did not run lacks
-    optional: tuple[str, ...] = ()  # methods that nobody asked for, and that fail on some faces
 
     @property
     def failed(self) -> bool:
-        unforged = [sample for sample in self.forged.failed if sample.method not in self.optional]
-        return bool(self.ingested.failed or unforged or not (self.audit and self.audit.passed))
+        return bool(self.ingested.failed or self.forged.failed or not (self.audit and self.audit.passed))
 
 
 @takes(RunOptions)
@@ -117,14 +113,13 @@ def run(asked: RunOptions, *, report: Callable[[StageResult], None] = lambda res
         audited=audited,
         caption=asked.caption,
     )
-    optional = ADDED_METHODS if recipe.forge.methods is None else ()
-    return Run(ingested, forged, written, audited, trained, sheet, page.path, skipped, optional)
+    return Run(ingested, forged, written, audited, trained, sheet, page.path, skipped)
 
 
 def _runnable(recipe: Recipe) -> tuple[list[str], dict[str, str]]:
     """The methods that can run on this dataset, and what each of the others lacks."""
     infos = describe_methods(
-        [*registry.default_names(), *ADDED_METHODS],
+        [*registry.default_names(), "vae"],  # it teaches a detector most about real deepfakes
         Dataset(recipe.dataset).settings().faces,
         bool(recipe.forge.victims),
         weights=recipe.forge.weights,
