@@ -22,11 +22,11 @@ def pack_convolutions(network: nn.Module) -> None:
             layer.__class__ = PackedConv
 
 
-def linear(rows: Tensor, weight: Tensor) -> Tensor:
+def linear(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`functional.linear` with no gradient. In float32 that uses MKL, which is slow on AMD processors."""
     if rows.is_cpu and _packs(torch.float32) and not torch.is_autocast_enabled("cpu"):
-        return torch.ops.mkldnn._linear_pointwise.default(rows, weight, None, "none", [], "")
-    return functional.linear(rows, weight)
+        return torch.ops.mkldnn._linear_pointwise.default(rows, weight, bias, "none", [], "")
+    return functional.linear(rows, weight, bias)
 
 
 class PackedConv(nn.Conv2d):

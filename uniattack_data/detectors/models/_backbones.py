@@ -11,9 +11,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from uniattack_data.core.errors import BuildError
+from uniattack_data.inference import packed
 from uniattack_data.weights.timm_models import timm_config, timm_model
 
-HAS_AVX512 = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 FACE_DROP = 0.04  # of a view's side: how far under its middle the face's middle lies
 
 
@@ -120,9 +121,8 @@ class CompactLinear(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
         if torch.is_autocast_enabled(input.device.type):
             return functional.linear(input, self.weight, self.bias)
-        if HAS_AVX512 and input.is_cpu and not (torch.is_grad_enabled() or torch.compiler.is_exporting()):
-            # MKL, which torch would use, leaves half of an AMD core's width idle.
-            return torch.ops.mkldnn._linear_pointwise(input, self.weight.float(), self.bias, "none", [], "")
+        if HAS_AVX512 and not (torch.is_grad_enabled() or torch.compiler.is_exporting()):
+            return packed.linear(input, self.weight.float(), self.bias)
         return functional.linear(input, self.weight.float(), self.bias)
 
 
