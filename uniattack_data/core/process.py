@@ -25,7 +25,7 @@ def own_process() -> None:
 
 
 def reuse_freed_memory() -> None:
-    """Keep glibc from mapping each large tensor afresh, which can take as long as the arithmetic.
+    """Keep glibc from mapping each large array afresh, which can take as long as the arithmetic.
 
     It cannot be undone, so it does nothing in a caller's process.
     """

@@ -77,8 +77,10 @@ def similarity(source: Array, target: Array) -> Array:
     """The least-squares rotation, scale and shift from `source` to `target`, as a 2 x 3 matrix."""
     a = source @ (1, 1j)
     b = target @ (1, 1j)
-    turn = np.vdot(a - a.mean(), b - b.mean()) / np.vdot(a - a.mean(), a - a.mean())
-    shift = b.mean() - turn * a.mean()
+    start, end = a.sum() / len(a), b.sum() / len(b)
+    centred = a - start
+    turn = np.vdot(centred, b - end) / np.vdot(centred, centred)
+    shift = end - turn * start
     return np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
 
 

@@ -4,12 +4,14 @@ All of it works on faces unfolded into the atlas, and on logarithms, so that exp
 """
 
 from collections.abc import Sequence
+from functools import cache
 
 import cv2
 import numpy as np
 
 from uniattack_data.core.records import Array
 from uniattack_data.faces.atlas import Atlas, grown
+from uniattack_data.faces.median import median, median_within
 from uniattack_data.faces.mesh import BELOW_HAIR, BROWS, EYES, LIPS, MOUTH, NOSTRILS, OVAL
 
 ATLAS_SIZE = 96
@@ -63,13 +65,13 @@ class CoverFinder:
     def _colours(self, face: Array, hidden: Array) -> Array:
         """Lightness, red over blue, and green over both."""
         face = face.astype(np.float32)
-        level = np.median(face[_or_all(self._upper_skin, hidden)]) + 4
+        level = median(face[_or_all(self._upper_skin, hidden)].ravel()) + 4
         opponents = np.array([(1 / 3, 1 / 3, 1 / 3), (0.5, 0, -0.5), (-0.5, 1, -0.5)], np.float32)
         return cv2.transform(cv2.log(face + np.float32(BLACK_LEVEL * level + NOISE_LEVEL)), opponents)
 
     def _foreign(self, colours: Array, hidden: Array) -> Array:
         """Patches of a colour that this skin does not have."""
-        skin = np.median(colours[_or_all(self._upper_skin, hidden)], axis=0)
+        skin = median_within(colours, _or_all(self._upper_skin, hidden))
         light, warm, green = cv2.split(colours - skin)
         # Shade and shine make skin greyer, but never take it past grey.
         hue = np.maximum.reduce(
@@ -83,14 +85,12 @@ class CoverFinder:
         pale = np.minimum(-warm / (0.6 * max(skin[1], 0.12)), 2)
         oddness = np.maximum.reduce([hue, shade, pale]).astype(np.float32)
         odd = _opened((oddness > 1) & self._face & ~self._features)
-        steps = cv2.morphologyEx(colours * np.array((1, 2, 2), np.float32), cv2.MORPH_GRADIENT, _disc(1)).max(
-            axis=-1
-        )
+        steps = _largest(cv2.morphologyEx(colours, cv2.MORPH_GRADIENT, _disc(1)), hue_weight=2)
         found = np.zeros_like(odd)
         for patch in _patches(odd, self._smallest):
             rim = grown(patch, 1) & ~grown(patch, -1) & self._skin
-            if np.median(hue[patch]) > 1.5 or (rim.any() and np.quantile(steps[rim], 0.6) > HARD_EDGE):
-                alike = np.abs(colours - np.median(colours[patch], axis=0)).max(axis=-1) < ALIKE
+            if median(hue[patch]) > 1.5 or (rim.any() and np.quantile(steps[rim], 0.6) > HARD_EDGE):
+                alike = _largest(np.abs(colours - median_within(colours, patch))) < ALIKE
                 found |= patch | _joined(alike & (oddness > 1) & self._face, patch)
         return found
 
@@ -155,7 +155,7 @@ class _Usual:
         """Above 1 where a pixel is outside the range, once the frame's own light is allowed for."""
         skin = skin & self._known
         if skin.any():
-            colours = colours - np.median((colours - self._middle)[skin], axis=0)
+            colours = colours - median_within(colours - self._middle, skin)
         outside = np.maximum(colours - self._high, self._low - colours)
         light, warm, green = cv2.split(outside.astype(np.float32))
         return np.maximum(light / CHANGED_LIGHT, np.maximum(warm, green) / CHANGED_HUE) * self._known
@@ -166,6 +166,12 @@ def _or_all(zone: Array, hidden: Array) -> Array:
     return seen if seen.any() else zone
 
 
+def _largest(colours: Array, hue_weight: float = 1) -> Array:
+    light, warm, green = cv2.split(colours)
+    return np.maximum(light, hue_weight * np.maximum(warm, green))
+
+
+@cache
 def _disc(radius: float) -> Array:
     reach = np.arange(-int(radius), int(radius) + 1)
     return (np.hypot(reach, reach[:, None]) <= radius).astype(np.uint8)

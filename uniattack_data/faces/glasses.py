@@ -81,9 +81,13 @@ class GlassesFinder:
             cv2.medianBlur(face, round(FRAME_WIDTH * len(face)) | 1), face, self._zone, 1 - self._zone
         )
 
-    def frames(self, face: Image) -> Array:
-        """How much each pixel belongs to a rim, bridge or arm, from 0 to 1."""
-        grey = cv2.cvtColor(face, cv2.COLOR_RGB2GRAY)
-        plain = cv2.medianBlur(grey, round(FRAME_WIDTH * len(face) / 2) | 1)
-        lines = np.clip(cv2.absdiff(grey, plain) / (0.06 * plain.astype(np.float32) + 1) - 1.2, 0, 1)
-        return np.minimum(1, 1.6 * cv2.GaussianBlur(lines, (0, 0), 0.004 * len(face))) * self._rim_zone
+    def frames(self, face: Array) -> Array:
+        """How much each pixel of a grey face belongs to a rim, bridge or arm, from 0 to 1."""
+        width = round(FRAME_WIDTH * len(face) / 2) | 1
+        _, top, _, height = cv2.boundingRect((self._rim_zone > 0).astype(np.uint8))
+        rows = slice(max(0, top - width // 2), top + height + width // 2)  # the median is slow
+        plain = cv2.medianBlur(face[rows], width)
+        lines = np.clip(cv2.absdiff(face[rows], plain) / (0.06 * plain.astype(np.float32) + 1) - 1.2, 0, 1)
+        found = np.zeros_like(self._rim_zone)
+        found[rows] = np.minimum(1, 1.6 * cv2.GaussianBlur(lines, (0, 0), 0.004 * len(face)))
+        return found * self._rim_zone

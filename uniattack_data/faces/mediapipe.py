@@ -12,6 +12,7 @@ from uniattack_data.core.records import Array, Image
 from uniattack_data.weights import WeightsError
 from uniattack_data.weights.files import WeightFile
 
+FINELY_FROM, HALVED_FROM = 1.5, 2.5  # pixels of the picture to one of the view
 NAME = "mesh"  # their folder in the weights store
 _SOURCE, _LICENCE = "https://ai.google.dev/edge/mediapipe", "Apache-2.0"
 _HOST = "https://storage.googleapis.com"
@@ -65,7 +66,7 @@ class LiteModel:
     def __call__(self, image: Image, centre: Array, side: float, roll: float) -> tuple[list[Array], Array]:
         """The outputs, and the matrix from the network's pixels to the picture's. `roll` is clockwise."""
         turn = side / self.size * np.array([[np.cos(roll), -np.sin(roll)], [np.sin(roll), np.cos(roll)]])
-        back = np.c_[turn, centre - turn.sum(axis=1) * self.size / 2]
+        back = np.column_stack([turn, centre - turn.sum(axis=1) * self.size / 2])
         view = sampled(image, cv2.invertAffineTransform(back), self.size)
         self._interpreter.set_tensor(self._input["index"], view[None] * np.float32(1 / 255))
         self._interpreter.invoke()
@@ -73,11 +74,19 @@ class LiteModel:
 
 
 def sampled(image: Image, matrix: Array, size: int) -> Image:
-    """A square view. One that shrinks the picture is sampled finely and averaged, which keeps noise out."""
-    fine = int(np.clip(np.rint(1 / np.hypot(*matrix[0, :2])), 1, 3))
-    finer = fine * matrix + np.c_[np.zeros((2, 2)), [(fine - 1) / 2] * 2]
-    view = cv2.warpAffine(image, finer, (fine * size,) * 2, borderMode=cv2.BORDER_REPLICATE)
-    return cv2.resize(view, (size, size), interpolation=cv2.INTER_AREA)
+    """A square view. One that shrinks the picture averages its pixels, which keeps noise out."""
+    shrinking = 1 / np.hypot(*matrix[0, :2])
+    if shrinking >= HALVED_FROM and min(image.shape[:2]) > 1:
+        from_half = np.array([(2, 0, 0.5), (0, 2, 0.5), (0, 0, 1)])
+        return sampled(_halved(image), matrix @ from_half, size)
+    if shrinking < FINELY_FROM:
+        return cv2.warpAffine(image, matrix, (size, size), borderMode=cv2.BORDER_REPLICATE)
+    finer = 2 * matrix + (0, 0, 0.5)
+    return _halved(cv2.warpAffine(image, finer, (2 * size, 2 * size), borderMode=cv2.BORDER_REPLICATE))
+
+
+def _halved(image: Image) -> Image:
+    return cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
 
 
 @contextmanager

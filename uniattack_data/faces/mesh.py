@@ -89,7 +89,7 @@ class MeshModel:
 
 def moved(points: Array, matrix: Array) -> Array:
     """Apply a similarity of the picture's plane to points with depth."""
-    return np.c_[transform(points[:, :2], matrix), points[:, 2] * np.hypot(*matrix[0, :2])]
+    return np.column_stack([transform(points[:, :2], matrix), points[:, 2] * np.hypot(*matrix[0, :2])])
 
 
 def head_axes(points: Array) -> Array:

@@ -17,6 +17,7 @@ WHOLE_FACE = CropSpec(None, left=-12, top=4, side=136, repeat_edge=True)  # with
 COVER_FEATHER = 3.0  # pixels of the grid
 _FOREHEAD = np.r_[:6, -5:0]  # of BELOW_HAIR, and the points of the oval above those
 _HAIRLINE = OVAL[_FOREHEAD]
+_FROM_GRID = np.r_[cv2.invertAffineTransform(GRID.matrix(ARCFACE)), [(0, 0, 1)]]
 _CENTRE = np.array([56.0, 70.0, 0.0])
 
 
@@ -49,8 +50,9 @@ def covered_shares(mesh: MeshTrack, frames: Array | int) -> Array:
 
 
 def from_grid(mask: Mask, to_crop: Array, size: int) -> Mask:
-    matrix = to_crop @ np.r_[cv2.invertAffineTransform(GRID.matrix(ARCFACE)), [(0, 0, 1)]]
-    return cv2.warpAffine(mask, matrix, (size, size), borderMode=cv2.BORDER_REPLICATE)
+    if mask.min() == 255:  # as in most frames
+        return np.full((size, size), 255, np.uint8)
+    return cv2.warpAffine(mask, to_crop @ _FROM_GRID, (size, size), borderMode=cv2.BORDER_REPLICATE)
 
 
 @dataclass(frozen=True)

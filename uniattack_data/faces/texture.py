@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from uniattack_data.core.records import Array, Image, Mask
+from uniattack_data.faces.median import median
 
 FINE, COARSE = 1.0, 2.5  # sigmas in the frame's pixels, which part two bands of detail
 COARSE_GAIN, MOST_FINE_GAIN = (0.6, 1.5), 4.0
@@ -16,35 +17,37 @@ class Texture:
 
     def __init__(self, footage: Image, mask: Mask) -> None:
         self._inside = cv2.compare(mask, (max(1, int(mask.max()) // 2),), cv2.CMP_GE)  # type: ignore[call-overload]
+        self._count = cv2.countNonZero(self._inside)
         fine, coarse = _bands(footage)
         sample = fine[::2, ::2][self._inside[::2, ::2] > 0]
-        limit = GRAIN_LIMIT * float(np.median(np.abs(sample))) if sample.size else 0
+        limit = GRAIN_LIMIT * float(median(np.abs(sample))) if sample.size else 0
         self._grain = GRAIN_SHARE * np.clip(fine, -limit, limit)
-        self._fine_energy = self._product(fine, fine)
-        self._coarse_energy = self._product(coarse, coarse)
-        self._grain_energy = self._product(self._grain, self._grain)
+        self._grain_inside = cv2.copyTo(self._grain, self._inside)
+        self._fine_energy = self._energy(fine)
+        self._coarse_energy = self._energy(coarse)
+        self._grain_energy = self._energy(self._grain)
 
     def given_to(self, face: Image, sharpness: float) -> Image:
         """The face with the footage's own grain, and with `sharpness` times its detail."""
-        if not cv2.countNonZero(self._inside):
+        if not self._count:
             return face
         fine, coarse = _bands(face)
         # The gain at which gain * fine + grain has the wanted energy: the larger root of a quadratic.
-        own = self._product(fine, fine) + 1e-6
-        shared = self._product(fine, self._grain)
+        own = self._energy(fine) + 1e-6
+        shared = float(np.vdot(fine, self._grain_inside)) / self._count
         lacking = sharpness**2 * self._fine_energy - self._grain_energy
         gain = np.clip((np.sqrt(max(0, shared**2 + own * lacking)) - shared) / own, 0, MOST_FINE_GAIN)
-        coarse_gain = np.sqrt(self._coarse_energy / (self._product(coarse, coarse) + 1e-6))
-        change = self._grain + float(gain - 1) * fine + float(np.clip(coarse_gain, *COARSE_GAIN) - 1) * coarse
+        coarse_gain = np.sqrt(self._coarse_energy / (self._energy(coarse) + 1e-6))
+        change = cv2.addWeighted(fine, gain - 1, coarse, np.clip(coarse_gain, *COARSE_GAIN) - 1, 0) + self._grain
         return cv2.add(face, cv2.merge([change] * 3), dtype=cv2.CV_8U)
 
-    def _product(self, a: Array, b: Array) -> float:
-        return cv2.mean(a * b, self._inside)[0]
+    def _energy(self, band: Array) -> float:
+        return cv2.norm(band, cv2.NORM_L2SQR, self._inside) / max(1, self._count)
 
 
 def is_grey(image: Image) -> bool:
-    sample = image[::4, ::4]
-    return bool(np.ptp(sample, axis=-1).mean() < GREY)
+    planes = np.ascontiguousarray(image[::4, ::4].transpose(2, 0, 1))  # NumPy is slow along an axis of three
+    return bool(np.ptp(planes, axis=0).mean() < GREY)
 
 
 def with_colour_of(footage: Image, face: Image) -> Image:

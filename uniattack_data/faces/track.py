@@ -15,7 +15,7 @@ from uniattack_data.faces.packs import FaceModels
 from uniattack_data.faces.recognise import Recogniser
 from uniattack_data.media.decode import Frame
 
-VERSION = 1
+VERSION = 2
 THOROUGH_EVERY = 12  # frames between the searches for tiny and turned faces, which cost ten times more
 PORTRAITS = 4
 REMEMBERED_APPEARANCES = 64

@@ -14,6 +14,7 @@ from uniattack_data.core.errors import BuildError
 from uniattack_data.core.records import Array, Image
 from uniattack_data.media.colour import buffer_options, composited, mapped, mapping_for
 from uniattack_data.media.limits import refuse_oversize
+from uniattack_data.media.planes import PLANAR, from_planes
 
 PLAIN_MATRICES = (1, 9)  # BT.709 and BT.2020, which a Dolby Vision stream has if other players can show it
 
@@ -48,7 +49,10 @@ class Display:
         width, conversions = self._width(picture), self._conversions
         refuse_oversize(self._path, width, picture.height)
         colours = mapped(picture) if self._mapping else picture
-        image = self._reformatter.reformat(colours, width=width, format="rgb24", threads=1).to_ndarray()
+        if colours.format.name == PLANAR and colours.width == width:
+            image = from_planes(colours)
+        else:
+            image = self._reformatter.reformat(colours, width=width, format="rgb24", threads=1).to_ndarray()
         if has_alpha(picture):
             alpha = picture.to_ndarray(width=width, format="rgba", threads=1)[..., 3]
             if alpha.min() < 255:

@@ -11,9 +11,10 @@ from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from uniattack_data.core.records import DEFAULT_CRF, Array, Codec, Image
 from uniattack_data.media.decode import Frame, is_still
 from uniattack_data.media.images import png_bytes
+from uniattack_data.media.planes import PLANAR, to_planes
 
 # Written and read back two to three times faster than lossless x264 or FFV1, which every frame pays for.
-LOSSLESS = ("magicyuv", "gbrp", {"pred": "gradient"})
+LOSSLESS = ("magicyuv", PLANAR, {"pred": "gradient"})
 # Both containers keep the source's time base. Matroska would round it to milliseconds.
 SUFFIXES: dict[Codec, str] = {"lossless": ".mov", "h264": ".mp4"}
 MASK_SUFFIX = ".mkv"
@@ -60,12 +61,13 @@ class Writer:
         if self._stream is None:
             self._stream = self._add_stream(pixels, source)
             self._first_pts = source.pts
-        frame = av.VideoFrame.from_numpy_buffer(pixels, format="rgb24" if pixels.ndim == 3 else "gray")
-        if self._stream.pix_fmt == "gbrp":
-            frame = self._reformatter.reformat(frame, format="gbrp", threads=1)
-        elif pixels.ndim == 3:
+        if pixels.ndim == 2:
+            frame = av.VideoFrame.from_numpy_buffer(pixels, format="gray")
+        elif self._stream.pix_fmt == PLANAR:
+            frame = to_planes(pixels)
+        else:
             frame = self._reformatter.reformat(
-                frame,
+                av.VideoFrame.from_numpy_buffer(pixels, format="rgb24"),
                 format=self._stream.pix_fmt,
                 dst_colorspace=Colorspace.ITU601,
                 dst_color_range=ColorRange.MPEG,

@@ -20,7 +20,8 @@ def read_image(path: Path) -> Image:
 
 
 def png_bytes(pixels: Array) -> bytes:
-    return cv2.imencode(".png", pixels[..., ::-1] if pixels.ndim == 3 else pixels)[1].tobytes()
+    ordered = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels
+    return cv2.imencode(".png", ordered)[1].tobytes()
 
 
 def write_png(path: Path, pixels: Array) -> None:

@@ -11,7 +11,7 @@ from typing import TypeVar
 import cv2
 
 from uniattack_data.core.errors import BuildError
-from uniattack_data.core.process import one_torch_thread, own_process
+from uniattack_data.core.process import one_torch_thread, own_process, reuse_freed_memory
 from uniattack_data.core.progress import heartbeat_listeners
 from uniattack_data.media.overlap import spare_core
 
@@ -35,6 +35,7 @@ def in_worker(
         spare: Whether the job has a second core for decoding and encoding.
     """
     own_process()
+    reuse_freed_memory()
     with _watchdog(timeout):
         if gpu is not None:
             import torch

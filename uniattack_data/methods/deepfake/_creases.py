@@ -9,6 +9,7 @@ import numpy as np
 from uniattack_data.core.records import Array, Image
 from uniattack_data.faces.align import ARCFACE, Crop
 from uniattack_data.faces.atlas import Atlas
+from uniattack_data.faces.median import median
 from uniattack_data.faces.outline import GRID, covered_shares, mesh_in, uncovered
 from uniattack_data.methods.base import OPENING_FRAMES, Footage
 from uniattack_data.methods.deepfake._donor_face import spaced
@@ -39,7 +40,7 @@ class Creases:
     def __call__(self, face: Image, points: Array) -> Array:
         """In the atlas: the frame's brightness over the subject's usual one."""
         change = self._light(face, points) - self._usual
-        return np.exp(self._known * np.clip(change - np.median(change[::4, ::4]), -LARGEST, LARGEST))
+        return np.exp(self._known * np.clip(change - median(change[::4, ::4].ravel()), -LARGEST, LARGEST))
 
     def _light(self, face: Image, points: Array) -> Array:
         grey = cv2.cvtColor(face, cv2.COLOR_RGB2GRAY).astype(np.float32)

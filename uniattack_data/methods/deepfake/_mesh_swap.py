@@ -7,6 +7,7 @@ from uniattack_data.core.records import Array, Image
 from uniattack_data.faces.align import ARCFACE, Crop
 from uniattack_data.faces.atlas import filled, mesh_map, pulled
 from uniattack_data.faces.glasses import GlassesFinder
+from uniattack_data.faces.median import median_within
 from uniattack_data.faces.mesh import (
     BELOW_HAIR,
     BROWS,
@@ -62,7 +63,9 @@ class MeshSwap:
         )
         atlas = donor.atlas
         skin = atlas.zone([BELOW_HAIR], -0.02) & ~atlas.zone([*EYES, *BROWS, LIPS], 0.015)
-        self._layers = np.dstack([donor.texture, skin * np.uint8(255)])
+        layers = np.dstack([donor.texture, skin * np.uint8(255)])
+        # Enlarged once, it stays as sharp under linear sampling as under cubic, which costs six times more.
+        self._layers = cv2.resize(layers, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
         self._finder = GlassesFinder(atlas)
         self._glasses: bool | None = None
         self._gains: Array | None = None
@@ -81,31 +84,32 @@ class MeshSwap:
         start, stop = _bounds(np.r_[points, moved], self._crop.size)
         window = np.s_[start[1] : stop[1], start[0] : stop[0]]
         moved[:, :2] -= start
-        places, shifts = self._warp(moved, shift, stop - start)
+        places, *shifts, creases = self._warp(moved, shift, self._creases(owner, points), stop - start)
         visible = from_grid(uncovered(self._mesh, frame), self._to_crop, len(owner))[window] / np.float32(255)
         # Near a cover nothing is moved, or a piece of it would be drawn onto the face.
         columns = np.arange(start[0], stop[0], dtype=np.float32) - shifts[0] * visible
         rows = np.arange(start[1], stop[1], dtype=np.float32)[:, None] - shifts[1] * visible
         reshaped = cv2.split(pulled(owner, cv2.merge([columns, rows]), cv2.INTER_CUBIC))
-        *texture, skin = cv2.split(pulled(self._layers, places, cv2.INTER_CUBIC))
-        creases = pulled(self._creases(owner, points), (places + 0.5) * (SIZE / atlas.size) - 0.5)
+        *texture, skin = cv2.split(pulled(self._layers, 2 * places + 0.5))
         own = np.array(reshaped, np.float32)
         face = self._relit(np.array(texture) * creases, own, skin * visible / 255)
         kept = self._openings(moved, visible.shape)
         if self._glasses:
-            kept = np.maximum(kept, pulled(self._finder.frames(atlas.unfold(owner, points)), places))
+            rims = self._finder.frames(atlas.unfold(cv2.cvtColor(owner, cv2.COLOR_RGB2GRAY), points))
+            kept = np.maximum(kept, pulled(rims, places))
         swapped = owner.copy()
         planes = [cv2.add(a * kept, b * (1 - kept), dtype=cv2.CV_8U) for a, b in zip(own, face, strict=True)]
         swapped[window] = cv2.merge(planes)
         return swapped
 
-    def _warp(self, moved: Array, shift: Array, extent: Array) -> tuple[Array, list[Array]]:
-        """For each pixel of the rectangle: its place in the atlas, and how far it moved across and down."""
+    def _warp(self, moved: Array, shift: Array, creases: Array, extent: Array) -> list[Array]:
+        """For each pixel of the rectangle: its place in the atlas, its move across and down, and its crease."""
         atlas = self._donor.atlas
         on_grid = (moved + 0.5) * np.r_[MAP_SIZE / extent, 1] - 0.5
         coarse = mesh_map(on_grid, np.c_[atlas.points, shift[:, :2]], atlas.triangles, MAP_SIZE)
-        x, y, *shifts = (cv2.resize(plane, extent.tolist()) for plane in cv2.split(coarse))
-        return cv2.merge([x, y]), shifts
+        creases = pulled(creases, (coarse[..., :2] + 0.5) * (SIZE / atlas.size) - 0.5)
+        x, y, *rest = (cv2.resize(plane, extent.tolist()) for plane in (*cv2.split(coarse), creases))
+        return [cv2.merge([x, y]), *rest]
 
     def _openings(self, points: Array, shape: tuple[int, ...]) -> Array:
         """Where the subject shows through: between the lips, between the lids, and on closing lids."""
@@ -148,7 +152,7 @@ class _Look:
 
     def __init__(self, planes: Array, sampled: Array) -> None:
         grey = np.tensordot(LUMA, planes, 1)
-        level = np.median(_thinned(grey)[sampled])
+        level = median_within(_thinned(grey), sampled)
         self.black = 0.1 * level + 1
         lifted = grey + self.black
         self.light = cv2.log(lifted)

@@ -16,7 +16,7 @@ class LandmarkSwap(Edit, frozen=True):
     """The donor's face, warped to the subject's pose and expression, in the footage's light and grain."""
 
     name = "landmark-swap"
-    version = 5
+    version = 6
     crop = WHOLE_FACE
     swaps_identity = True
 

@@ -9,7 +9,6 @@ from zipfile import BadZipFile
 import numpy as np
 
 from uniattack_data.core.errors import BuildError
-from uniattack_data.core.files import write_bytes
 from uniattack_data.core.progress import with_progress
 from uniattack_data.core.records import Array
 from uniattack_data.faces.align import RECOGNISER_CROP
@@ -20,9 +19,8 @@ from uniattack_data.media.images import read_image
 from uniattack_data.runners.local import default_workers
 from uniattack_data.stages.audit.inventory import AuditEntry, Inventory
 from uniattack_data.stages.audit.results import Audit, finding_of
-from uniattack_data.stages.ingest.tracking import embedding_path
-from uniattack_data.store.dataset import Dataset
-from uniattack_data.store.settings import FacePack
+from uniattack_data.stages.ingest.tracking import embedding_of
+from uniattack_data.store.settings import FacePack, ModelFile
 
 FALSE_ALARMS = 0.005  # the chance that any two strangers of a corpus fail it
 FEWEST_PAIRS = 1000  # a small corpus may still hold two look-alikes
@@ -43,7 +41,7 @@ def check_identities(inventory: Inventory, pack: FacePack, workers: int | None, 
                 splits.setdefault(entry.subject, split)
     each = int(np.clip(CLIPS_IN_ALL // max(len(clips), 1), 1, CLIPS_A_PERSON))
     chosen = [entry for own in clips.values() for entry in list(own.values())[:each]]
-    enrol = partial(_enrol, inventory, models, pack.recogniser.sha256)
+    enrol = partial(_enrol, inventory, models, pack.recogniser)
     with ThreadPoolExecutor(workers or default_workers()) as pool:
         found = list(with_progress("Recognising", pool.map(enrol, chosen), len(chosen)))
     names = [entry.subject for entry, face in zip(chosen, found, strict=True) if face is not None]
@@ -94,25 +92,14 @@ def nearest_strangers(faces: Array, people: Array) -> tuple[list[float], range, 
     return cosines, range(len(faces)), nearest
 
 
-def _enrol(inventory: Inventory, models: FaceModels, sha256: str, entry: AuditEntry) -> Array | None:
+def _enrol(inventory: Inventory, models: FaceModels, file: ModelFile, entry: AuditEntry) -> Array | None:
     assert models.recogniser and inventory.root
     if inventory.corpus and (video := inventory.video_of(entry.sample)):
         with suppress(BuildError, BadZipFile, EOFError, ValueError):  # without its track, the crop will do
-            return _from_track(inventory.corpus.dataset, video.track_key, models, sha256)
+            return embedding_of(inventory.corpus.dataset, file, video.track_key)
     try:
         image = read_image(inventory.root / entry.path)
     except (BuildError, OSError):  # the check of files names it
         return None
     face = find_face(models.detector, image)
     return models.recogniser.embed(RECOGNISER_CROP.align(image, face.landmarks)) if face else None
-
-
-def _from_track(store: Dataset, key: str, models: FaceModels, sha256: str) -> Array:
-    assert models.recogniser
-    kept = embedding_path(store, key, sha256)
-    if kept.exists():
-        return np.fromfile(kept, np.float32)
-    face = models.recogniser.enrol(store.track(key).portraits).astype(np.float32)
-    with suppress(OSError):
-        write_bytes(kept, face.tobytes())
-    return face

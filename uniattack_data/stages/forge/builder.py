@@ -38,18 +38,19 @@ from uniattack_data.core.tables import to_cells, write_records
 from uniattack_data.faces.detect import FaceDetector
 from uniattack_data.faces.locate import find_face
 from uniattack_data.faces.outline import Masks
-from uniattack_data.faces.packs import load_models
+from uniattack_data.faces.recognise import load_recogniser
 from uniattack_data.media.decode import Frame, read_frames
 from uniattack_data.media.encode import MASK_SUFFIX, SUFFIXES, Writer
 from uniattack_data.media.overlap import ahead, behind
 from uniattack_data.methods.base import Capture, Clip, Edit, Perturbation
 from uniattack_data.stages.forge.adversarial import PerturbationRenderer
-from uniattack_data.stages.forge.edits import EditRenderer
+from uniattack_data.stages.forge.edits import EditRenderer, IdentityCheck
 from uniattack_data.stages.forge.footage import CorpusDonor, VideoFootage
 from uniattack_data.stages.forge.generators import networks_of
 from uniattack_data.stages.forge.plan import Job, Task, recipe_of
 from uniattack_data.stages.forge.renderers import CaptureRenderer, Judgement, Rendered, Renderer
 from uniattack_data.stages.forge.selection import as_judged, chosen_frames, key_frames
+from uniattack_data.stages.ingest.tracking import embedding_of
 
 LEAST_VERIFIED = 0.5  # of the usable frames
 REDRAW_BELOW = 0.9  # of the frames; with fewer good ones, a method that draws at random tries again
@@ -180,7 +181,7 @@ class SampleBuilder:
             earlier=[[result for result in attempt.results if result.key] for attempt in self._attempts],
         )
         if isinstance(method, Edit):
-            return EditRenderer(track, method, clip, self._keys, load_models(job.settings.faces).recogniser)
+            return EditRenderer(track, method, clip, self._keys, self._identity_check(method, clip))
         if isinstance(method, Capture):
             return CaptureRenderer(track, method, clip)
         assert isinstance(method, Perturbation)
@@ -197,6 +198,13 @@ class SampleBuilder:
         return PerturbationRenderer(
             track, method, clip, self._keys, self._live_frames, earlier, self._failures, sample.crf, masks
         )
+
+    def _identity_check(self, method: Edit, clip: Clip) -> IdentityCheck | None:
+        job = self.job
+        if self._donor is None or (file := job.settings.faces.recogniser) is None:
+            return None
+        people = [embedding_of(job.dataset, file, video.track_key) for video in (self._donor.video, job.video)]
+        return IdentityCheck(load_recogniser(file), method, clip, people)
 
     def _record(self, sample: Sample, renderer: Renderer) -> dict[str, Any]:
         job = self.job

@@ -25,7 +25,7 @@ class EditRenderer(Renderer):
     writes_mask = True
 
     def __init__(
-        self, track: Track, method: Edit, clip: Clip, keys: set[int], recogniser: Recogniser | None
+        self, track: Track, method: Edit, clip: Clip, keys: set[int], identity: "IdentityCheck | None"
     ) -> None:
         super().__init__(track)
         self._editor = method.prepare(clip)
@@ -38,7 +38,7 @@ class EditRenderer(Renderer):
         self._keys = keys
         self._device = clip.device
         self._generated = isinstance(method, Generator)
-        self._identity = IdentityCheck(recogniser, method, clip) if recogniser and clip.donor else None
+        self._identity = identity
 
     def needs_face(self, key: bool) -> bool:
         return key or self._generated  # a network can lose the face in any frame
@@ -111,12 +111,13 @@ class EditRenderer(Renderer):
 class IdentityCheck:
     """Whose face a deepfake shows, by the dataset's recogniser."""
 
-    def __init__(self, recogniser: Recogniser, method: Edit, clip: Clip) -> None:
+    def __init__(self, recogniser: Recogniser, method: Edit, clip: Clip, people: list[Array]) -> None:
+        """`people` are the embeddings of the donor and of the owner."""
         assert clip.donor is not None
         self._recogniser = recogniser
         self._method = method
         self._portraits = clip.donor.track.portraits, clip.portraits
-        self._people = list(map(recogniser.enrol, self._portraits))
+        self._people = people
 
     def cosines(self, image: Image, landmarks: Array, cover: Mask | None = None) -> dict[str, float]:
         crop = RECOGNISER_CROP.align(image, landmarks)

@@ -61,6 +61,10 @@ class CorpusDonor:
         self.used: list[Video] = []
 
     @property
+    def video(self) -> Video:
+        return self._nearest.video
+
+    @property
     def track(self) -> Track:
         return self._nearest.track
 

@@ -1,6 +1,7 @@
 """Tracking the videos of an ingest, each only once."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,7 @@ import numpy as np
 from uniattack_data.core.errors import BuildError, reason_for
 from uniattack_data.core.files import key_of, write_bytes
 from uniattack_data.core.progress import progress
-from uniattack_data.core.records import Image, Track, Video
+from uniattack_data.core.records import Array, Image, Track, Video
 from uniattack_data.faces import track
 from uniattack_data.faces.mesh_pack import load_mesh_models
 from uniattack_data.faces.mesh_track import track_mesh
@@ -93,8 +94,22 @@ def embedding_path(store: Dataset, key: str, recogniser_hash: str) -> Path:
 
 
 def save_embedding(store: Dataset, recogniser: ModelFile, key: str) -> None:
-    face = load_recogniser(recogniser).enrol(store.track(key).portraits)
-    write_bytes(embedding_path(store, key, recogniser.sha256), face.astype(np.float32).tobytes())
+    write_bytes(embedding_path(store, key, recogniser.sha256), _enrolled(store, recogniser, key).tobytes())
+
+
+def embedding_of(store: Dataset, recogniser: ModelFile, key: str) -> Array:
+    """The person in a track, as ingest enrolled them, or else enrolled now."""
+    kept = embedding_path(store, key, recogniser.sha256)
+    if kept.exists():
+        return np.fromfile(kept, np.float32)
+    face = _enrolled(store, recogniser, key)
+    with suppress(OSError):  # the dataset may be read-only
+        write_bytes(kept, face.tobytes())
+    return face
+
+
+def _enrolled(store: Dataset, recogniser: ModelFile, key: str) -> Array:
+    return load_recogniser(recogniser).enrol(store.track(key).portraits).astype(np.float32)
 
 
 def _track_key(path: Path, sha256: str, pack: FacePack, version: int) -> str:
