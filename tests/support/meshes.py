@@ -1,6 +1,6 @@
 """Forging a few frames in memory with the face mesh, with the donor that a test chooses."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
 from itertools import islice
@@ -12,9 +12,9 @@ from helpers import PACK, SHARED
 from uniattack_data.faces import mediapipe
 from uniattack_data.faces.align import transform
 from uniattack_data.faces.mesh_pack import MeshWeights
-from uniattack_data.faces.mesh_track import MeshModels, track_mesh
+from uniattack_data.faces.mesh_track import MeshModels, track_with_mesh
 from uniattack_data.faces.packs import find_pack, load_models
-from uniattack_data.faces.track import track_face
+from uniattack_data.faces.track import Follower, track_face
 from uniattack_data.media.decode import Frame, read_frames
 from uniattack_data.methods.base import Clip, Faces
 from uniattack_data.stages.forge.edits import EditRenderer
@@ -38,11 +38,10 @@ class Film:
 
     def __init__(self, images, models=None, mesh=True):
         self.frames = [Frame(n, image, n, 1, Fraction(1, 25)) for n, image in enumerate(images)]
-        self.track = track_face(self.frames, face_models())
         if mesh:
-            self.track = replace(
-                self.track, mesh=track_mesh(self.frames, self.track, models or mesh_models())
-            )
+            self.track = track_with_mesh(self.frames, Follower(face_models()), models or mesh_models())
+        else:
+            self.track = track_face(self.frames, face_models())
 
     def stream(self, crop, frames):
         frames = list(frames)

@@ -10,6 +10,8 @@ from uniattack_data.core.errors import BuildError
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from uniattack_data.core.frame_rows import FrameRows
+
     Array = NDArray[Any]
 else:
     Array = Any  # the command line reads this file, and must not wait for NumPy
@@ -157,8 +159,8 @@ class Face:
 class MeshTrack:
     """A track's face mesh in every frame. Read `points` and `covers` through faces.outline."""
 
-    points: Array  # frames x 468 x 3
-    covers: Array  # frames x 128 x 16: a bit for each place where something is in front of the face
+    points: "FrameRows"  # frames x 468 x 3
+    covers: "FrameRows"  # frames x 128 x 16: a bit for each place where something is in front of the face
     flaws: Array  # a Flaw for each frame, or an empty string
     layout: Array  # each point's place in the unfolded face
     triangles: Array

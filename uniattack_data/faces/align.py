@@ -1,6 +1,7 @@
 """Bringing a face onto a template by its five landmarks."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -90,6 +91,11 @@ def affine(source: Array, target: Array) -> Array:
 
 def transform(points: Array, matrix: Array) -> Array:
     return points @ matrix[:, :2].T + matrix[:, 2]
+
+
+def composed(*matrices: Array) -> Array:
+    """One 2 x 3 matrix for all of these, the last of which is applied first."""
+    return reduce(lambda outer, inner: outer @ np.vstack([inner, (0, 0, 1)]), matrices)
 
 
 def spread(landmarks: Array) -> Array:

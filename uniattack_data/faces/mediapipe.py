@@ -9,10 +9,12 @@ import cv2
 import numpy as np
 
 from uniattack_data.core.records import Array, Image
+from uniattack_data.faces.align import composed
 from uniattack_data.weights import WeightsError
 from uniattack_data.weights.files import WeightFile
 
 FINELY_FROM, HALVED_FROM = 1.5, 2.5  # pixels of the picture to one of the view
+_DOUBLED = np.array([(2, 0, 0.5), (0, 2, 0.5)])
 NAME = "mesh"  # their folder in the weights store
 _SOURCE, _LICENCE = "https://ai.google.dev/edge/mediapipe", "Apache-2.0"
 _HOST = "https://storage.googleapis.com"
@@ -77,11 +79,10 @@ def sampled(image: Image, matrix: Array, size: int) -> Image:
     """A square view. One that shrinks the picture averages its pixels, which keeps noise out."""
     shrinking = 1 / np.hypot(*matrix[0, :2])
     if shrinking >= HALVED_FROM and min(image.shape[:2]) > 1:
-        from_half = np.array([(2, 0, 0.5), (0, 2, 0.5), (0, 0, 1)])
-        return sampled(_halved(image), matrix @ from_half, size)
+        return sampled(_halved(image), composed(matrix, _DOUBLED), size)
     if shrinking < FINELY_FROM:
         return cv2.warpAffine(image, matrix, (size, size), borderMode=cv2.BORDER_REPLICATE)
-    finer = 2 * matrix + (0, 0, 0.5)
+    finer = composed(_DOUBLED, matrix)
     return _halved(cv2.warpAffine(image, finer, (2 * size, 2 * size), borderMode=cv2.BORDER_REPLICATE))
 
 

@@ -1,37 +1,49 @@
-"""Adding to a track each frame's mesh, what covers the face, and whether the frame is usable.
+"""A track with each frame's mesh, what covers the face, and whether the frame is usable.
 
 A change in what this finds raises faces.track.VERSION.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
+from uniattack_data.core.frame_rows import FrameRows
 from uniattack_data.core.records import Array, Face, Flaw, Image, MeshTrack, Track
-from uniattack_data.faces.align import ARCFACE, Crop, CropSpec, similarity
+from uniattack_data.faces.align import ARCFACE, Crop, CropSpec, composed, similarity
 from uniattack_data.faces.atlas import filled, grown, mesh_map, pulled
 from uniattack_data.faces.covers import CoverFinder
 from uniattack_data.faces.hands import HandModel, carried
 from uniattack_data.faces.mediapipe import sampled
 from uniattack_data.faces.mesh import BROWS, EYES, LIPS, POINTS, Fit, MeshModel, moved, turn_of
-from uniattack_data.faces.outline import GRID, packed_points
+from uniattack_data.faces.outline import GRID, from_grid, packed_points
 from uniattack_data.faces.segmenter import Segmenter
-from uniattack_data.faces.track import smooth
+from uniattack_data.faces.track import Follower, smooth
 from uniattack_data.media.decode import Frame
 
 SCENE = Crop(CropSpec(256, -84, -55, 280), 256)  # the face, with room for a hand on any side
 SCENE_TO_GRID = GRID.matrix(SCENE.place(ARCFACE))
 STRETCH = 200  # frames held at once; a face's usual look is learned anew from each stretch
+SHORTEST_STRETCH = 60  # frames left over for the last
 SEARCH_EVERY = 4  # frames between searches for hands, unless something covers the face
 MESH_WINDOW_SECONDS, LARGEST_CORRECTION = 0.16, 0.006  # shorter and less than the track's: lips are quick
+JITTER = 0.01  # of the box's width
 CERTAIN, SURE, PRESENT = 13.0, 8.0, 0.0  # the mesh model's log-odds
 LARGEST_TURN, LARGEST_ROLL = 36.0, 135.0  # degrees
 MOST_COVERED, MOST_COVERED_IF_CERTAIN = 0.5, 0.35  # of the span of brows, eyes and lips
 LEAST_DETAIL = 0.45  # of the stretch's median
 COVER_MARGIN = 2.0  # pixels of the grid
+_NO_POINTS = packed_points(np.full((POINTS, 3), np.nan))
+_NO_COVER = np.zeros((GRID.size, GRID.size // 8), np.uint8)
+_FINDING = np.dtype(
+    [
+        ("to_frame", float, (2, 3)),
+        ("points", np.float32, _NO_POINTS.shape),
+        ("cover", np.uint8, _NO_COVER.shape),
+        ("flaw", "U11"),
+    ]
+)
 
 
 @dataclass(frozen=True)
@@ -43,8 +55,12 @@ class MeshModels:
 
 @dataclass(frozen=True)
 class _Seen:
+    """A frame's face as it was detected. Its scene, template and grid are placed by those landmarks."""
+
     index: int
     scene: Image
+    to_template: Array
+    width: float  # of the box
     points: Array  # in template units
     presence: float
     upside_down: bool
@@ -52,41 +68,79 @@ class _Seen:
     seconds: float
 
 
-def track_mesh(frames: Iterable[Frame], track: Track, models: MeshModels) -> MeshTrack:
-    """Go through the video a second time, now that its face is tracked."""
-    count = len(track.boxes)
+def track_with_mesh(frames: Iterable[Frame], follower: Follower, models: MeshModels) -> Track:
+    """The video is decoded once: what is found is moved onto the smoothed landmarks afterwards."""
+    found = FrameRows(_findings(_meshes(frames, follower, models), models))
+    judged = [str(finding["flaw"]) for finding in found]
+    track = follower.track()
+    flaws = np.full(len(track.boxes), "", _FINDING["flaw"])
+    flaws[track.tracked] = judged
+    points = FrameRows(_each_frame(track, found, _settled_points, _NO_POINTS))
+    covers = FrameRows(_each_frame(track, found, _settled_cover, _NO_COVER))
+    return replace(track, mesh=MeshTrack(points, covers, flaws, models.mesh.layout, models.mesh.triangles))
+
+
+def _each_frame(
+    track: Track, found: FrameRows, settled: Callable[[Array, Array], Array], gap: Array
+) -> Iterator[Array]:
+    findings = iter(found)
+    for face in map(track.face, range(len(track.boxes))):
+        if face is None:
+            yield gap
+        else:
+            finding = next(findings)
+            yield settled(finding, composed(similarity(face.landmarks, ARCFACE), finding["to_frame"]))
+
+
+def _settled_points(finding: Array, correction: Array) -> Array:
+    return packed_points(moved(finding["points"], correction))
+
+
+def _settled_cover(finding: Array, correction: Array) -> Array:
+    if not finding["cover"].any():
+        return _NO_COVER
+    cover = np.unpackbits(finding["cover"], axis=-1) * np.uint8(255)
+    return np.packbits(from_grid(cover, composed(GRID.matrix(ARCFACE), correction), GRID.size) > 127, axis=-1)
+
+
+def _findings(meshes: Iterable[_Seen], models: MeshModels) -> Iterator[Array]:
     finder = CoverFinder(models.mesh.layout, models.mesh.triangles)
-    points = np.full((count, POINTS, 3), np.nan, np.float16)
-    covers = np.zeros((count, GRID.size, GRID.size // 8), np.uint8)
-    flaws = np.full(count, "", "U11")
-    seen = iter(_meshes(frames, track, models))
-    for indices in np.array_split(track.tracked, -(-len(track.tracked) // STRETCH)):
-        stretch = list(islice(seen, len(indices)))
-        steady = _steadied(stretch, track)
+    for stretch in _stretches(meshes):
+        steady = _steadied(stretch)
         hidden = _covers(stretch, steady, finder, models.hands)
-        points[indices] = packed_points(steady)
-        covers[indices] = np.packbits(hidden, axis=-1)
-        flaws[indices] = _flaws(stretch, steady, hidden)
-    return MeshTrack(points, covers, flaws, models.mesh.layout, models.mesh.triangles)
+        to_frames = [cv2.invertAffineTransform(seen.to_template) for seen in stretch]
+        flaws = _flaws(stretch, steady, hidden)
+        stretch.clear()  # or its scenes would be held while the next are gathered
+        for finding in zip(to_frames, steady, np.packbits(hidden, axis=-1), flaws, strict=True):
+            yield np.array(finding, _FINDING)
 
 
-def _meshes(frames: Iterable[Frame], track: Track, models: MeshModels) -> Iterable[_Seen]:
+def _stretches(meshes: Iterable[_Seen]) -> Iterator[list[_Seen]]:
+    held: list[_Seen] = []
+    for seen in meshes:
+        if len(held) == STRETCH:
+            stretch, held = held[:-SHORTEST_STRETCH], held[-SHORTEST_STRETCH:]
+            yield stretch
+        held.append(seen)
+    if held:
+        yield held
+
+
+def _meshes(frames: Iterable[Frame], follower: Follower, models: MeshModels) -> Iterator[_Seen]:
     last: _Seen | None = None
     for frame in frames:
-        if (face := track.face(frame.index)) is None:
+        if (face := follower.face_in(frame)) is None:
             last = None
             continue
         to_template = similarity(face.landmarks, ARCFACE)
-        before = (
-            moved(last.points, cv2.invertAffineTransform(to_template))
-            if last and not last.upside_down
-            else None
-        )
+        before = _expected(last, to_template) if last and not last.upside_down else None
         fit, mistaken = _fitted(models.mesh, frame.image, face, before)
         roll = np.degrees(np.arctan2(to_template[1, 0], to_template[0, 0]))
         last = _Seen(
             frame.index,
             sampled(frame.image, SCENE.matrix(face.landmarks), SCENE.size),
+            to_template,
+            face.box[2] - face.box[0],
             moved(fit.points, to_template),
             fit.presence,
             mistaken or abs(roll) > LARGEST_ROLL,
@@ -94,6 +148,14 @@ def _meshes(frames: Iterable[Frame], track: Track, models: MeshModels) -> Iterab
             float(frame.duration * frame.time_base),
         )
         yield last
+
+
+def _expected(last: _Seen, to_template: Array) -> Array:
+    """The last mesh in this frame. It stays put for a move so small that it may be the detector's jitter."""
+    stayed, followed = (
+        moved(last.points, cv2.invertAffineTransform(m)) for m in (last.to_template, to_template)
+    )
+    return stayed if np.abs(followed - stayed).mean() < JITTER * last.width else followed
 
 
 def _fitted(model: MeshModel, image: Image, face: Face, before: Array | None) -> tuple[Fit, bool]:
@@ -115,21 +177,21 @@ def _segmented(segmenter: Segmenter, image: Image, face: Face) -> Array:
     return GRID.cut(~visible * np.uint8(255), GRID.matrix(crop.place(ARCFACE))) > 127
 
 
-def _steadied(stretch: list[_Seen], track: Track) -> Array:
+def _steadied(stretch: list[_Seen]) -> Array:
     """Smoothed in the frame's own pixels, so that the five landmarks' jitter does not pass into the mesh."""
     indices = np.array([seen.index for seen in stretch])
-    matrices = [similarity(ARCFACE, landmarks) for landmarks in track.landmarks[indices]]
+    matrices = [cv2.invertAffineTransform(seen.to_template) for seen in stretch]
     rows = indices - indices[0]
     rows = np.r_[0, np.minimum(np.diff(rows), 2).cumsum()]  # one row stands for a gap of any length
     points, widths = np.full((rows[-1] + 1, POINTS * 3), np.nan), np.full(rows[-1] + 1, np.nan)
     points[rows] = [
         moved(seen.points, matrix).ravel() for seen, matrix in zip(stretch, matrices, strict=True)
     ]
-    widths[rows] = track.boxes[indices, 2] - track.boxes[indices, 0]
+    widths[rows] = [seen.width for seen in stretch]
     rate = len(stretch) / max(sum(seen.seconds for seen in stretch), 1e-3)
     points = smooth(points, widths, rate, MESH_WINDOW_SECONDS, LARGEST_CORRECTION)[rows]
     return np.stack(
-        [moved(p.reshape(-1, 3), cv2.invertAffineTransform(m)) for p, m in zip(points, matrices, strict=True)]
+        [moved(p.reshape(-1, 3), seen.to_template) for p, seen in zip(points, stretch, strict=True)]
     )
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from uniattack_data.core.records import Array, Image
-from uniattack_data.faces.align import Crop
+from uniattack_data.faces.align import Crop, composed
 from uniattack_data.faces.blend import Region
 from uniattack_data.inference.optimise import finite
 
@@ -62,7 +62,7 @@ def _warped(pixels: Tensor, matrices: Sequence[Array], shape: Sequence[int], bor
     """OpenCV's warpAffine, where whole coordinates are the centres of pixels."""
     extent = np.array(pixels.shape[:1:-1])
     to_unit = np.c_[np.diag(2 / extent), 1 / extent - 1]
-    backs = [to_unit @ np.r_[cv2.invertAffineTransform(matrix), [(0, 0, 1)]] for matrix in matrices]
+    backs = [composed(to_unit, cv2.invertAffineTransform(matrix)) for matrix in matrices]
     across, down, shift = pixels.new_tensor(np.stack(backs))[:, None, None].unbind(-1)
     rows, columns = (torch.arange(side, device=pixels.device) for side in shape)
     grid = across * columns[:, None] + down * rows[:, None, None] + shift

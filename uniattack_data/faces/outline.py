@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from uniattack_data.core.records import Array, Mask, MeshTrack, Track
-from uniattack_data.faces.align import ARCFACE, Crop, CropSpec, similarity, transform
+from uniattack_data.faces.align import ARCFACE, Crop, CropSpec, composed, similarity, transform
 from uniattack_data.faces.atlas import distance_to, filled
 from uniattack_data.faces.blend import Region, edge_fade, face_mask, fit_mask
 from uniattack_data.faces.mesh import BELOW_HAIR, BROWS, LIPS, NOSE_TIP, OVAL, moved
@@ -17,7 +17,7 @@ WHOLE_FACE = CropSpec(None, left=-12, top=4, side=136, repeat_edge=True)  # with
 COVER_FEATHER = 3.0  # pixels of the grid
 _FOREHEAD = np.r_[:6, -5:0]  # of BELOW_HAIR, and the points of the oval above those
 _HAIRLINE = OVAL[_FOREHEAD]
-_FROM_GRID = np.r_[cv2.invertAffineTransform(GRID.matrix(ARCFACE)), [(0, 0, 1)]]
+_FROM_GRID = cv2.invertAffineTransform(GRID.matrix(ARCFACE))
 _CENTRE = np.array([56.0, 70.0, 0.0])
 
 
@@ -26,9 +26,9 @@ def packed_points(points: Array) -> Array:
     return (points - _CENTRE).astype(np.float16)
 
 
-def mesh_points(mesh: MeshTrack, frames: Array | int) -> Array:
+def mesh_points(mesh: MeshTrack, frame: int) -> Array:
     """In template units, with depth."""
-    return mesh.points[frames] + _CENTRE
+    return mesh.points[frame] + _CENTRE
 
 
 def mesh_in(mesh: MeshTrack, frame: int, to_crop: Array) -> Array:
@@ -44,15 +44,15 @@ def uncovered(mesh: MeshTrack, frame: int) -> Mask:
     return np.rint(255 * _eased((distance_to(cover) - 1) / COVER_FEATHER)).astype(np.uint8)
 
 
-def covered_shares(mesh: MeshTrack, frames: Array | int) -> Array:
+def covered_share(mesh: MeshTrack, frame: int) -> float:
     """Of the grid, about a third of which is face."""
-    return np.bitwise_count(mesh.covers[frames]).sum(axis=(-2, -1)) / GRID.size**2
+    return float(np.bitwise_count(mesh.covers[frame]).sum() / GRID.size**2)
 
 
 def from_grid(mask: Mask, to_crop: Array, size: int) -> Mask:
     if mask.min() == 255:  # as in most frames
         return np.full((size, size), 255, np.uint8)
-    return cv2.warpAffine(mask, to_crop @ _FROM_GRID, (size, size), borderMode=cv2.BORDER_REPLICATE)
+    return cv2.warpAffine(mask, composed(to_crop, _FROM_GRID), (size, size), borderMode=cv2.BORDER_REPLICATE)
 
 
 @dataclass(frozen=True)
@@ -119,12 +119,8 @@ class Masks:
         if mesh is None or self._outline is None:
             mask = fit_mask(self._template, crop, transform(self._track.landmarks[frame], matrix))
         if mesh is not None:
-            to_crop = (
-                matrix
-                @ np.r_[
-                    cv2.invertAffineTransform(similarity(self._track.landmarks[frame], ARCFACE)), [(0, 0, 1)]
-                ]
-            )
+            to_template = similarity(self._track.landmarks[frame], ARCFACE)
+            to_crop = composed(matrix, cv2.invertAffineTransform(to_template))
             on_grid = uncovered(mesh, frame)
             if self._outline is not None:
                 on_grid = cv2.multiply(on_grid, self._outline(mesh_points(mesh, frame)), scale=1 / 255)

@@ -38,7 +38,9 @@ class Texture:
         lacking = sharpness**2 * self._fine_energy - self._grain_energy
         gain = np.clip((np.sqrt(max(0, shared**2 + own * lacking)) - shared) / own, 0, MOST_FINE_GAIN)
         coarse_gain = np.sqrt(self._coarse_energy / (self._energy(coarse) + 1e-6))
-        change = cv2.addWeighted(fine, gain - 1, coarse, np.clip(coarse_gain, *COARSE_GAIN) - 1, 0) + self._grain
+        change = (
+            cv2.addWeighted(fine, gain - 1, coarse, np.clip(coarse_gain, *COARSE_GAIN) - 1, 0) + self._grain
+        )
         return cv2.add(face, cv2.merge([change] * 3), dtype=cv2.CV_8U)
 
     def _energy(self, band: Array) -> float:

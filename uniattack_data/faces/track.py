@@ -30,27 +30,52 @@ GAP = np.full(14, np.nan, np.float32)
 
 
 def track_face(frames: Iterable[Frame], models: FaceModels, person: Sequence[Image] = ()) -> Track:
-    """Follow one person. Frames without them are gaps.
+    """Follow one person through every frame of a video. Frames without them are gaps."""
+    follower = Follower(models, person)
+    for frame in frames:
+        follower.face_in(frame)
+    return follower.track()
+
+
+class Follower:
+    """Follows one person from frame to frame.
 
     Args:
-        frames: Every frame of the video.
         models: The detector, and the recogniser if there is one.
         person: Aligned crops of whom to follow. By default, the largest face of the first frame that has any.
     """
-    identity = Reidentifier(models.recogniser, person)
-    face: Face | None = None
-    rows = bytearray()
-    seconds = 0.0
-    for frame in frames:
-        face = _follow(frame.image, face, identity, models, thorough=frame.index % THOROUGH_EVERY == 0)
-        row = GAP if face is None else np.r_[face.box, face.landmarks.ravel()]
-        rows += row.astype(np.float32).tobytes()
-        seconds += float(frame.duration * frame.time_base)
-    if not identity.portraits:
-        raise BuildError("No face was found in any frame.")
-    raw = np.frombuffer(rows, np.float32).reshape(-1, GAP.size)
-    smoothed = smooth(raw, raw[:, 2] - raw[:, 0], len(raw) / seconds)
-    return Track(smoothed[:, :4], smoothed[:, 4:].reshape(-1, 5, 2), np.stack(identity.portraits))
+
+    def __init__(self, models: FaceModels, person: Sequence[Image] = ()) -> None:
+        self._detector = models.detector
+        self._identity = Reidentifier(models.recogniser, person)
+        self._last: Face | None = None
+        self._rows = bytearray()
+        self._seconds = 0.0
+
+    def face_in(self, frame: Frame) -> Face | None:
+        """The person's face in the next frame, as it is detected."""
+        self._last = face = self._found(frame.image, thorough=frame.index % THOROUGH_EVERY == 0)
+        row = GAP if face is None else np.append(face.box, face.landmarks)
+        self._rows += row.astype(np.float32).tobytes()
+        self._seconds += float(frame.duration * frame.time_base)
+        return face
+
+    def track(self) -> Track:
+        """All the faces so far, smoothed."""
+        if not self._identity.portraits:
+            raise BuildError("No face was found in any frame.")
+        raw = np.frombuffer(self._rows, np.float32).reshape(-1, GAP.size)
+        smoothed = smooth(raw, raw[:, 2] - raw[:, 0], len(raw) / self._seconds)
+        return Track(smoothed[:, :4], smoothed[:, 4:].reshape(-1, 5, 2), np.stack(self._identity.portraits))
+
+    def _found(self, image: Image, thorough: bool) -> Face | None:
+        accept = self._identity.accept
+        if (last := self._last) is not None:
+            for face in in_window(self._detector, image, last):
+                if accept(image, face, continuous=overlap(face.box, last.box) >= SAME_PLACE):
+                    return face
+        faces = in_frame(self._detector, image, thorough)
+        return next((face for face in faces if accept(image, face, continuous=False)), None)
 
 
 class Reidentifier:
@@ -105,17 +130,6 @@ def appearance_of(crop: Image) -> Array:
     small = cv2.resize(crop[16:112, 16:96], (20, 24), interpolation=cv2.INTER_AREA).astype(np.float32)
     detail = (small - cv2.GaussianBlur(small, (0, 0), 2.5)).ravel()
     return detail / (np.linalg.norm(detail) + 1e-6)
-
-
-def _follow(
-    image: Image, last: Face | None, identity: Reidentifier, models: FaceModels, thorough: bool
-) -> Face | None:
-    if last is not None:
-        for face in in_window(models.detector, image, last):
-            if identity.accept(image, face, continuous=overlap(face.box, last.box) >= SAME_PLACE):
-                return face
-    faces = in_frame(models.detector, image, thorough)
-    return next((face for face in faces if identity.accept(image, face, continuous=False)), None)
 
 
 def smooth(

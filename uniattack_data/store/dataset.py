@@ -11,7 +11,6 @@ from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from pydantic_core import to_json
 
 from uniattack_data.core.errors import BuildError, validated
@@ -25,7 +24,7 @@ from uniattack_data.core.files import (
     write_bytes,
     write_json,
 )
-from uniattack_data.core.records import SUBJECT_COLUMNS, MeshTrack, Sample, Subject, Track, Video
+from uniattack_data.core.records import SUBJECT_COLUMNS, Sample, Subject, Track, Video
 from uniattack_data.core.tables import from_cells, to_cells, write_rows
 from uniattack_data.store.home import SETTINGS_NAME, found_from, home_at, rehomed, stored_id
 from uniattack_data.store.migrations import Documents, migrated
@@ -38,6 +37,7 @@ from uniattack_data.store.sample_files import (
     read_sample,
 )
 from uniattack_data.store.settings import FORMAT_VERSION, Settings
+from uniattack_data.store.track_files import read_track, write_track
 
 SUBJECTS_VIEW = "subjects.csv"
 
@@ -173,17 +173,11 @@ class Dataset:
     def track(self, key: str) -> Track:
         if not self.track_path(key).exists():
             raise BuildError("A face track is missing: run `uad-build ingest` again.")
-        with np.load(self.track_path(key)) as arrays:
-            mesh = {name.removeprefix("mesh_"): arrays[name] for name in arrays if name.startswith("mesh_")}
-            return Track(
-                arrays["boxes"], arrays["landmarks"], arrays["portraits"], MeshTrack(**mesh) if mesh else None
-            )
+        return read_track(self.track_path(key))
 
     def save_track(self, key: str, track: Track) -> None:
-        mesh = {f"mesh_{name}": array for name, array in vars(track.mesh).items()} if track.mesh else {}
-        save = np.savez_compressed if mesh else np.savez  # covers are mostly empty
         with atomic(self.track_path(key)) as partial:
-            save(partial, boxes=track.boxes, landmarks=track.landmarks, portraits=track.portraits, **mesh)
+            write_track(partial, track)
 
     def sample_stem(self, sample: Sample) -> Path:
         """The path of a sample's files, less their endings. The keys in it keep old and new work apart."""

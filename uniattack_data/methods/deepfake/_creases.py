@@ -10,7 +10,7 @@ from uniattack_data.core.records import Array, Image
 from uniattack_data.faces.align import ARCFACE, Crop
 from uniattack_data.faces.atlas import Atlas
 from uniattack_data.faces.median import median
-from uniattack_data.faces.outline import GRID, covered_shares, mesh_in, uncovered
+from uniattack_data.faces.outline import GRID, covered_share, mesh_in, uncovered
 from uniattack_data.methods.base import OPENING_FRAMES, Footage
 from uniattack_data.methods.deepfake._donor_face import spaced
 
@@ -25,7 +25,7 @@ class Creases:
         assert mesh is not None
         self._atlas = Atlas(mesh.layout, mesh.triangles, SIZE)
         opening = owner.track.usable[:OPENING_FRAMES] if len(owner.track.usable) else owner.track.tracked[:1]
-        covered = covered_shares(mesh, opening)
+        covered = np.array([covered_share(mesh, frame) for frame in opening])
         frames = spaced(opening[covered <= np.median(covered)], USUAL_FRAMES)
         crops = [crop for faces in owner.stream(crop, frames) for crop in faces.crops]
         lights = [

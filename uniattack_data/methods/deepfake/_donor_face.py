@@ -19,7 +19,7 @@ from uniattack_data.faces.mesh import (
     mouth_opening,
     turn_of,
 )
-from uniattack_data.faces.outline import GRID, covered_shares, mesh_in, mesh_points, uncovered
+from uniattack_data.faces.outline import GRID, covered_share, mesh_in, mesh_points, uncovered
 from uniattack_data.methods.base import OPENING_FRAMES, Footage
 
 SHAPE_FRAMES = 64
@@ -78,7 +78,7 @@ def spaced(frames: Array, most: int) -> list[int]:
 def _unfitness(mesh: MeshTrack, frame: int) -> float:
     """Least for a face that looks ahead, uncovered, with open eyes and a mouth at rest."""
     points = mesh_points(mesh, frame)
-    covered = float(covered_shares(mesh, frame))
+    covered = covered_share(mesh, frame)
     return turn_of(points) / 20 + 50 * covered + 8 * mouth_opening(points) - 5 * min(eye_opening(points), 0.3)
 
 

@@ -21,7 +21,7 @@ from uniattack_data.faces.mesh import (
     head_axes,
     mouth_opening,
 )
-from uniattack_data.faces.outline import covered_shares, from_grid, mesh_in, uncovered
+from uniattack_data.faces.outline import covered_share, from_grid, mesh_in, uncovered
 from uniattack_data.methods.base import Faces, Footage
 from uniattack_data.methods.deepfake._creases import SIZE, Creases
 from uniattack_data.methods.deepfake._donor_face import DonorFace, smoothed, usual_shape
@@ -57,7 +57,7 @@ class MeshSwap:
         self._inertia = inertia
         self._to_crop = crop.matrix(ARCFACE)
         self._unit = crop.size / crop.spec.side
-        covered = np.median(covered_shares(owner.mesh, owner.tracked))
+        covered = np.median([covered_share(owner.mesh, frame) for frame in owner.tracked])
         self._shift = max(0, 1 - covered / DOUBTFUL_COVER) * _reshaping(
             usual_shape(owner), donor.shape, owner.mesh.layout
         )

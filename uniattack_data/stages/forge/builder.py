@@ -203,7 +203,9 @@ class SampleBuilder:
         job = self.job
         if self._donor is None or (file := job.settings.faces.recogniser) is None:
             return None
-        people = [embedding_of(job.dataset, file, video.track_key) for video in (self._donor.video, job.video)]
+        people = [
+            embedding_of(job.dataset, file, video.track_key) for video in (self._donor.video, job.video)
+        ]
         return IdentityCheck(load_recogniser(file), method, clip, people)
 
     def _record(self, sample: Sample, renderer: Renderer) -> dict[str, Any]:

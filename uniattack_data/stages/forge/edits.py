@@ -9,7 +9,7 @@ from uniattack_data.core.records import Array, Face, Image, Mask, Track, Verdict
 from uniattack_data.faces.align import ARCFACE, RECOGNISER_CROP, transform
 from uniattack_data.faces.blend import mix
 from uniattack_data.faces.controls import alignment_of
-from uniattack_data.faces.outline import Masks, covered_shares, from_grid, uncovered
+from uniattack_data.faces.outline import Masks, covered_share, from_grid, uncovered
 from uniattack_data.faces.recognise import SWAP_THRESHOLD_SHARE, Recogniser
 from uniattack_data.faces.texture import is_grey, with_colour_of
 from uniattack_data.media.decode import Frame
@@ -18,7 +18,7 @@ from uniattack_data.stages.forge.renderers import Judgement, PixelProbe, Rendere
 
 LEAST_RESEMBLANCE = 0.15  # a detector still finds a head whose face is noise or a blank
 LEAST_CONTRAST = 0.35  # of the face that a swap replaces
-SLIGHT_COVER = 0.03  # see covered_shares
+SLIGHT_COVER = 0.03  # see covered_share
 
 
 class EditRenderer(Renderer):
@@ -62,7 +62,7 @@ class EditRenderer(Renderer):
 
     def _cover(self, index: int) -> Mask | None:
         """What is in front of the face, in a recogniser's crop, if it is enough to matter."""
-        if (mesh := self.track.mesh) is None or covered_shares(mesh, index) < SLIGHT_COVER:
+        if (mesh := self.track.mesh) is None or covered_share(mesh, index) < SLIGHT_COVER:
             return None
         return 255 - from_grid(uncovered(mesh, index), RECOGNISER_CROP.matrix(ARCFACE), RECOGNISER_CROP.size)
 

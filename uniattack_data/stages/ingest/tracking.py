@@ -14,7 +14,7 @@ from uniattack_data.core.progress import progress
 from uniattack_data.core.records import Array, Image, Track, Video
 from uniattack_data.faces import track
 from uniattack_data.faces.mesh_pack import load_mesh_models
-from uniattack_data.faces.mesh_track import track_mesh
+from uniattack_data.faces.mesh_track import track_with_mesh
 from uniattack_data.faces.packs import load_models
 from uniattack_data.faces.recognise import load_recogniser
 from uniattack_data.media.decode import conversions_of, read_frames
@@ -82,10 +82,10 @@ def key_for_face(video: Video, pack: FacePack) -> str:
 
 
 def track_of(path: Path, pack: FacePack, device: str = "cpu", person: Sequence[Image] = ()) -> Track:
-    found = track.track_face(ahead(read_frames(path)), load_models(pack, device), person)
+    frames, models = ahead(read_frames(path)), load_models(pack, device)
     if pack.mesh:
-        return replace(found, mesh=track_mesh(ahead(read_frames(path)), found, load_mesh_models(pack.mesh)))
-    return found
+        return track_with_mesh(frames, track.Follower(models, person), load_mesh_models(pack.mesh))
+    return track.track_face(frames, models, person)
 
 
 def embedding_path(store: Dataset, key: str, recogniser_hash: str) -> Path:
