@@ -62,9 +62,8 @@ def triangle_at(points: Array, triangles: Array, size: int) -> Array:
     corners = points[triangles]
     order = np.argsort(-corners[..., 2].sum(axis=1)) if points.shape[1] > 2 else np.arange(len(triangles))
     owners = np.full((size, size), -1, np.int32)
-    fixed = _fixed(corners[..., :2])
-    for index in order.tolist():
-        cv2.fillConvexPoly(owners, fixed[index], (index,), cv2.LINE_8, SUBPIXEL_BITS)
+    for index, triangle in zip(order.tolist(), _fixed(corners[order, :, :2]), strict=True):
+        cv2.fillConvexPoly(owners, triangle, (index,), cv2.LINE_8, SUBPIXEL_BITS)
     if owners.max() < 0:
         return owners + 1
     _, nearest = cv2.distanceTransformWithLabels(
@@ -93,11 +92,10 @@ def mesh_map(points: Array, values: Array, triangles: Array, size: int) -> Array
     return cv2.resize(cv2.merge(list(across * steps + down * steps[:, None] + level)), (size, size))
 
 
-def pulled(image: Array, places: Array, interpolation: int = cv2.INTER_LINEAR) -> Array:
-    """The picture's pixels at these places."""
-    return cv2.remap(
-        image, np.ascontiguousarray(places), None, interpolation, borderMode=cv2.BORDER_REPLICATE
-    )
+def pulled(image: Array, places: Array | tuple[Array, Array], interpolation: int = cv2.INTER_LINEAR) -> Array:
+    """The picture's pixels at these places. As a plane of x and one of y, they are read faster."""
+    x, y = places if isinstance(places, tuple) else cv2.split(places)
+    return cv2.remap(image, x, y, interpolation, borderMode=cv2.BORDER_REPLICATE)
 
 
 def _fixed(points: Array) -> Array:

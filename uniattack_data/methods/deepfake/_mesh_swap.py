@@ -64,7 +64,7 @@ class MeshSwap:
         atlas = donor.atlas
         skin = atlas.zone([BELOW_HAIR], -0.02) & ~atlas.zone([*EYES, *BROWS, LIPS], 0.015)
         layers = np.dstack([donor.texture, skin * np.uint8(255)])
-        # Enlarged once, it stays as sharp under linear sampling as under cubic, which costs six times more.
+        # Enlarged once, it stays as sharp under linear sampling as under cubic, which costs far more.
         self._layers = cv2.resize(layers, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
         self._finder = GlassesFinder(atlas)
         self._glasses: bool | None = None
@@ -84,32 +84,31 @@ class MeshSwap:
         start, stop = _bounds(np.r_[points, moved], self._crop.size)
         window = np.s_[start[1] : stop[1], start[0] : stop[0]]
         moved[:, :2] -= start
-        places, *shifts, creases = self._warp(moved, shift, self._creases(owner, points), stop - start)
+        x, y, *shifts, creases = self._warp(moved, shift, self._creases(owner, points), stop - start)
         visible = from_grid(uncovered(self._mesh, frame), self._to_crop, len(owner))[window] / np.float32(255)
         # Near a cover nothing is moved, or a piece of it would be drawn onto the face.
         columns = np.arange(start[0], stop[0], dtype=np.float32) - shifts[0] * visible
         rows = np.arange(start[1], stop[1], dtype=np.float32)[:, None] - shifts[1] * visible
-        reshaped = cv2.split(pulled(owner, cv2.merge([columns, rows]), cv2.INTER_CUBIC))
-        *texture, skin = cv2.split(pulled(self._layers, 2 * places + 0.5))
+        reshaped = cv2.split(pulled(owner, (columns, rows), cv2.INTER_CUBIC))
+        *texture, skin = cv2.split(pulled(self._layers, (2 * x + 0.5, 2 * y + 0.5)))
         own = np.array(reshaped, np.float32)
         face = self._relit(np.array(texture) * creases, own, skin * visible / 255)
         kept = self._openings(moved, visible.shape)
         if self._glasses:
             rims = self._finder.frames(atlas.unfold(cv2.cvtColor(owner, cv2.COLOR_RGB2GRAY), points))
-            kept = np.maximum(kept, pulled(rims, places))
+            kept = np.maximum(kept, pulled(rims, (x, y)))
         swapped = owner.copy()
         planes = [cv2.add(a * kept, b * (1 - kept), dtype=cv2.CV_8U) for a, b in zip(own, face, strict=True)]
         swapped[window] = cv2.merge(planes)
         return swapped
 
     def _warp(self, moved: Array, shift: Array, creases: Array, extent: Array) -> list[Array]:
-        """For each pixel of the rectangle: its place in the atlas, its move across and down, and its crease."""
+        """Planes of the rectangle: x and y in the atlas, the move across and down, and the creases."""
         atlas = self._donor.atlas
         on_grid = (moved + 0.5) * np.r_[MAP_SIZE / extent, 1] - 0.5
         coarse = mesh_map(on_grid, np.c_[atlas.points, shift[:, :2]], atlas.triangles, MAP_SIZE)
         creases = pulled(creases, (coarse[..., :2] + 0.5) * (SIZE / atlas.size) - 0.5)
-        x, y, *rest = (cv2.resize(plane, extent.tolist()) for plane in (*cv2.split(coarse), creases))
-        return [cv2.merge([x, y]), *rest]
+        return [cv2.resize(plane, extent.tolist()) for plane in (*cv2.split(coarse), creases)]
 
     def _openings(self, points: Array, shape: tuple[int, ...]) -> Array:
         """Where the subject shows through: between the lips, between the lids, and on closing lids."""
