@@ -19,7 +19,8 @@ from uniattack_data.detectors import configure
 from uniattack_data.detectors.base import Origin
 from uniattack_data.detectors.checkpoint import load_checkpoint, save_checkpoint
 from uniattack_data.detectors.metadata import CheckpointMetadata
-from uniattack_data.detectors.models._backbones import ring_means
+from uniattack_data.detectors.models._backbones import HAS_AVX512, ring_means
+from uniattack_data.detectors.models._frozen_blocks import frozen_blocks
 from uniattack_data.detectors.models._traces import TraceNetwork, face_of
 from uniattack_data.detectors.models.foundation import HEADS, PROMPTS, RINGS, TEXT_LOGIT, discriminant
 from uniattack_data.stages.detect.training_run import TrainingRun
@@ -103,6 +104,23 @@ def pairs(family, change, count=8, side=32, origin=Origin.STORED):
     return replace(
         batch, crops=torch.cat([live, change(live)]), families=families, origins=batch.origins + origin
     )
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("activation", ["quick_gelu", "gelu", "relu"])
+def test_the_blocks_of_a_fit_give_the_features_of_the_plain_ones(clip, tmp_path, activation):
+    config = json.loads(Path(shutil.copytree(clip, tmp_path / "clip"), "config.json").read_text())
+    config["vision_config"]["hidden_act"] = activation
+    (tmp_path / "clip" / "config.json").write_text(json.dumps(config))
+    network, crops = foundation(str(tmp_path / "clip")).build(True), random_batch(4, 32).crops
+    for name, parameter in network.encoder.named_parameters():
+        if "layers" in name:  # biases start at zero and gains at one, where no mistake with them would show
+            parameter.add_(0.1 * torch.randn(parameter.shape))
+    names, plain = list(network.state_dict()), network(crops).features
+    with torch.autocast("cpu", torch.bfloat16), frozen_blocks(network.encoder):
+        assert (list(network.state_dict()) != names) == (HAS_AVX512 and activation != "relu")
+        assert (network(crops).features - plain).norm() < 0.01 * plain.norm()
+    assert list(network.state_dict()) == names
 
 
 @torch.no_grad()

@@ -45,14 +45,16 @@ class TraceNetwork(nn.Module):
         self.layers = nn.Sequential()
         for before, after, stride in LAYERS:
             convolution = nn.Conv2d(before, after, 3, stride, bias=False)
-            self.layers.extend([convolution, nn.BatchNorm2d(after), nn.ReLU()])
+            self.layers.extend([convolution, nn.BatchNorm2d(after), nn.ReLU(inplace=True)])
         self.layers.append(nn.Conv2d(LAYERS[-1][1], 1, 1))
         self.register_buffer("scale", torch.tensor(float(GAIN)))
         self.register_buffer("offset", torch.tensor(0.0))
 
     def forward(self, faces: Tensor) -> Tensor:
         pixels = faces.permute(0, 3, 1, 2).float()
-        detail = pixels[..., 1:-1, 1:-1] - functional.avg_pool2d(pixels, 3, 1)
+        # avg_pool2d gives the same bits, but is several times slower on so few channels.
+        rows = pixels[:, :, :-2] + pixels[:, :, 1:-1] + pixels[:, :, 2:]
+        detail = pixels[..., 1:-1, 1:-1] - (rows[..., :-2] + rows[..., 1:-1] + rows[..., 2:]) / 9
         detail = detail + COLOUR_GAIN * (detail - detail.mean(1, keepdim=True))
         # Edges would drown traces of a grey level or two.
         return self.layers(torch.asinh(detail / 2)).float().mean((1, 2, 3)) * self.scale - self.offset
@@ -66,7 +68,8 @@ class TraceNetwork(nn.Module):
             steps: The most to take.
         """
         steps, device = min(steps, STEPS_FOR_EACH_PAIR * len(pairs)), self.scale.device
-        optimiser = torch.optim.AdamW(self.requires_grad_().parameters(), weight_decay=WEIGHT_DECAY)
+        parameters = self.requires_grad_().parameters()
+        optimiser = torch.optim.AdamW(parameters, weight_decay=WEIGHT_DECAY, fused=True)
         pair_losses, live_losses = torch.ones(len(pairs)), torch.ones(len(live))
         self.train()
         for step in range(steps):

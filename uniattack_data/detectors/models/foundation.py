@@ -24,6 +24,7 @@ from uniattack_data.detectors.models._backbones import (
     is_clip,
     tune_only,
 )
+from uniattack_data.detectors.models._frozen_blocks import frozen_blocks
 from uniattack_data.detectors.models._traces import TraceNetwork, face_of
 
 PROMPTS = {
@@ -146,8 +147,9 @@ class TwoViews(Network):
         """Fit each head in closed form to the pairs of its family, and the trace network to digital ones."""
         self.config["margin"], self.resizers = margin, self.resizers.new_empty(0)
         seen = _Seen()
-        for number, batch in enumerate(batches):
-            self._look_at(batch, seen, number % BOTH_VIEWS_EVERY == 0)
+        with frozen_blocks(self.encoder):
+            for number, batch in enumerate(batches):
+                self._look_at(batch, seen, number % BOTH_VIEWS_EVERY == 0)
         with torch.autocast("cpu", enabled=False):
             for head, view in enumerate(VIEWS):
                 live = torch.stack(seen.live[view])
