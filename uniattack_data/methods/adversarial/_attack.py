@@ -28,6 +28,9 @@ REFINE_TO = 0.8
 ADDED_PER_FAILURE = 0.25
 ADDED_IF_LOSSY = 0.4
 PASSES_IN_A_ROW = 2
+# A trial that passes with logits to spare stands for the next few: one for each DRIFT.
+DRIFT = 1.25
+MOST_UNTRIED = 4
 LOWEST_PSNR = 30.5
 CODEC_NOISE = 1.0  # dB that H.264 takes off that
 
@@ -39,7 +42,7 @@ class Iterate:
 
 
 class Attack(Perturbation, frozen=True):
-    version = 4
+    version = 5
 
     margin: float = Field(
         2.5, ge=0, le=20, description="Logits to aim past the boundary; 10 is a cosine of 1."
@@ -67,6 +70,10 @@ class Attack(Perturbation, frozen=True):
         """The settings to strengthen a frame with, after it has failed its check this often."""
         return self
 
+    def is_hopeless(self, steps_taken: int, progress: float) -> bool:
+        """Whether to leave the published schedule and strengthen, `progress` of the way to the margin."""
+        return False
+
     def solve(self, objective: Objective, rng: np.random.Generator) -> Iterate:
         return deque(self.steps_from(objective, rng, None), maxlen=1)[0]
 
@@ -81,6 +88,7 @@ class _ClipAttack:
         self._victims = victims_for(clip)
         self._negatives = to_tensor(clip.donor.portraits(), clip.device) if clip.donor else None
         self._warm_start: Perturbed | None = None
+        self._untried = 0  # how many more frames may take it without a trial
 
     def __call__(self, attempt: Attempt) -> Perturbed:
         with deterministic(self._clip.device):
@@ -93,12 +101,16 @@ class _ClipAttack:
         attack = self._attack
         if attempt.previous is not None and not attack.strengthen:
             return attempt.previous
+        if self._untried and self._warm_start and not attempt.key and attempt.previous is None:
+            self._untried -= 1
+            return replace(self._warm_start, warm=True)
+        self._untried = 0
         clean, mask = map(self._tensor, (attempt.crop, attempt.mask))
         transform = EotTransform(attempt.zoom)
         objective = Objective(self._victims, clean, mask, transform, attack.margin, self._negatives)
         earlier = attempt.previous or (None if attempt.key else self._warm_start)
         if earlier is None:
-            iterate = self._capped(attack.solve(objective, self._clip.rng), objective)
+            iterate = self._capped(self._published(objective), objective)
             if not attack.strengthen:
                 return _result(iterate, clean, warm=False, strengthened=False)
         else:
@@ -106,11 +118,32 @@ class _ClipAttack:
             iterate = Iterate((clean + self._tensor(earlier.delta)).clamp(0, 1), state)
         warm = earlier is not None and (attempt.previous is None or earlier.warm)
         self._harden(objective, attempt)
-        if not attempt.failures and _holds(objective, iterate, draws=1 if warm else PASSES_IN_A_ROW):
+        if not attempt.failures and self._holds(objective, iterate, draws=1 if warm else PASSES_IN_A_ROW):
             return _result(iterate, clean, warm, strengthened=earlier is not None and earlier.strengthened)
         refiner = attack.stronger(attempt.failures) if attack.strengthen else attack
         iterate = _refined(refiner.steps_from(objective, self._clip.rng, iterate), objective)
         return _result(self._capped(iterate, objective), clean, warm, strengthened=attack.strengthen)
+
+    def _published(self, objective: Objective) -> Iterate:
+        for steps_taken, iterate in enumerate(self._attack.steps_from(objective, self._clip.rng, None)):
+            if steps_taken == 0:
+                first = objective.latest
+            progress = float((first - objective.latest) / (first + objective.margin))
+            if self._attack.strengthen and self._attack.is_hopeless(steps_taken, progress):
+                return iterate
+        return iterate
+
+    @torch.no_grad()
+    def _holds(self, objective: Objective, iterate: Iterate, draws: int) -> bool:
+        for _ in range(draws):
+            objective.evaluate(iterate.images)
+            spare = -float(objective.latest) - ACCEPT_AT * objective.margin
+            if not spare > 0:
+                return False
+            if spare >= DRIFT and self._attack.strengthen:  # otherwise a frame that fails has no second try
+                self._untried = int(min(spare / DRIFT, MOST_UNTRIED))
+                break
+        return True
 
     def _harden(self, objective: Objective, attempt: Attempt) -> None:
         """Add jitter. For a frame that failed its check, also add the real encoder and a wider margin."""
@@ -145,15 +178,6 @@ class _ClipAttack:
         error = (resample(masked_delta, between, between)[face].square().mean() + 1e-12).sqrt()
         psnr = LOWEST_PSNR + CODEC_NOISE if self._clip.lossy else LOWEST_PSNR
         return (10 ** (-psnr / 20) / error).clamp(max=1)
-
-
-@torch.no_grad()
-def _holds(objective: Objective, iterate: Iterate, draws: int) -> bool:
-    for _ in range(draws):
-        objective.evaluate(iterate.images)
-        if not float(objective.latest) < -ACCEPT_AT * objective.margin:
-            return False
-    return True
 
 
 def _refined(iterates: Iterator[Iterate], objective: Objective) -> Iterate:

@@ -6,6 +6,7 @@ Every loss is per image, so no attack couples the images of a batch.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from uniattack_data.core.records import Array
+from uniattack_data.inference.packed import linear
 from uniattack_data.methods.adversarial._victims import Victim, logit_margin
 
 # How far the crop of a face detected afresh lies from the tracked one.
@@ -103,15 +105,33 @@ def _round_trip(size: int, zoom: float) -> Array:
 
 def bilinear_matrix(positions: Array, size: int) -> Array:
     """The matrix that reads a row of `size` pixels at these positions."""
-    distances = np.abs(np.clip(positions, 0, size - 1)[:, None] - np.arange(size))
-    return np.maximum(1 - distances, 0).astype(np.float32)
+    positions = np.clip(positions, 0, size - 1)
+    before = np.minimum(positions.astype(int), size - 2)
+    matrix = np.zeros((len(positions), size), np.float32)
+    rows = np.arange(len(positions))
+    matrix[rows, before] = before + 1 - positions
+    matrix[rows, before + 1] = positions - before
+    return matrix
 
 
 def resample(images: Tensor, rows: Array, columns: Array) -> Tensor:
     """Apply a matrix to each axis. This is quicker than `grid_sample`, and its gradient is deterministic."""
-    planes = images.reshape(-1, *images.shape[-2:]) @ images.new_tensor(columns).T
-    planes = torch.bmm(images.new_tensor(rows).expand(len(planes), -1, -1), planes)
-    return planes.unflatten(0, images.shape[:-2])
+    matrices = (torch.as_tensor(m, dtype=images.dtype, device=images.device) for m in (rows, columns))
+    return _Resample.apply(images, *matrices)
+
+
+class _Resample(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, images: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+        context.matrices = rows, columns
+        # With the pixels as its weights, each product brings the other axis last, and nothing is transposed.
+        by_column = linear(columns.contiguous(), images.reshape(-1, images.shape[-1]))
+        by_row = linear(rows.contiguous(), by_column.view(-1, images.shape[-2]))
+        return by_row.view(len(rows), len(columns), *images.shape[:-2]).movedim((0, 1), (-2, -1)).contiguous()
+
+    @staticmethod
+    def backward(context: Any, slopes: Tensor) -> tuple[Tensor, None, None]:
+        return _Resample.apply(slopes, *(matrix.T for matrix in context.matrices)), None, None
 
 
 def gradient_of(losses: Tensor, inputs: Tensor) -> Tensor:
@@ -133,4 +153,4 @@ def to_tanh_space(images: Tensor) -> Tensor:
 
 
 def from_tanh_space(weights: Tensor) -> Tensor:
-    return (torch.tanh(weights) + 1) / 2
+    return torch.sigmoid(2 * weights)  # (tanh + 1) / 2, several times as fast

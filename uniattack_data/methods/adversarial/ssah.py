@@ -46,7 +46,7 @@ class Ssah(Attack, frozen=True):
             bank[(anchor @ bank.T).argmin(dim=1)] for anchor, bank in zip(anchors, banks, strict=True)
         ]
         weights = to_tanh_space(start.images if start else objective.clean)
-        optimiser = torch.optim.Adam([weights], self.rate)
+        optimiser = torch.optim.Adam([weights], self.rate, fused=True)
         for _ in range(self.steps):
             images = from_tanh_space(weights)
             embeddings = objective.embed(objective.transformed(images))

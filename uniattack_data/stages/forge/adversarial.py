@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 
 import cv2
@@ -20,6 +21,13 @@ SSIM_CONSTANTS = (0.01 * 255) ** 2, (0.03 * 255) ** 2
 IDENTICAL_PSNR = 100.0
 
 
+@dataclass(frozen=True)
+class Evidence:
+    perturbed: Perturbed
+    region: Region
+    clean: Image | None  # the region's pixels, unless a codec changes them in the live sample
+
+
 class PerturbationRenderer(Renderer):
     writes_mask = True
 
@@ -30,7 +38,7 @@ class PerturbationRenderer(Renderer):
         clip: Clip,
         keys: set[int],
         live_frames: Callable[[], Iterator[Frame]],
-        earlier: Iterator[tuple[bool, Perturbed | None]] | None,
+        earlier: Iterator[tuple[bool, Evidence | None]] | None,
         failures: Counter[int],
         crf: int | None,
         masks: Masks,
@@ -53,41 +61,50 @@ class PerturbationRenderer(Renderer):
 
     def render(self, frames: list[Frame]) -> Iterator[Rendered]:
         for frame in frames:
-            failed, perturbed = next(self._earlier) if self._earlier else (True, None)
+            failed, evidence = next(self._earlier) if self._earlier else (True, None)
             face = self.track.face(frame.index)
             if face is None:
                 yield Rendered(frame.image, None)
                 continue
-            matrix, mask, region = self._masks.place(frame.index, self._crop, frame.image.shape)
-            if failed or perturbed is None:
-                attempt = Attempt(
-                    crop=self._crop.cut(frame.image, matrix),
-                    mask=mask,
-                    zoom=1 / float(np.hypot(*matrix[0, :2])),
-                    key=frame.index in self._keys,
-                    failures=self._failures[frame.index],
-                    previous=perturbed,
-                    through_codec=partial(self._through_codec, frame.image, region) if self._crf else None,
-                )
-                perturbed = self._perturb(attempt)
-            image = region.placed(region.perturbed(frame.image, perturbed.delta), frame.image)
-            yield Rendered(image, face.box, region, perturbed)
+            if failed or evidence is None:
+                evidence = self._attacked(frame, evidence.perturbed if evidence else None)
+            region = evidence.region
+            image = region.placed(region.perturbed(frame.image, evidence.perturbed.delta), frame.image)
+            yield Rendered(image, face.box, region, evidence)
 
     def needs_face(self, key: bool) -> bool:
         return True
 
-    def judge(self, index: int, image: Image, face: Face | None, evidence: Perturbed) -> Judgement:
+    def judge(self, index: int, image: Image, face: Face | None, evidence: Evidence) -> Judgement:
         assert face is not None
-        # The clean frame is the live sample's, so that the codec's own damage is not taken for the attack's.
-        clean = next(frame.image for frame in self._live if frame.index == index)
+        region = evidence.region
+        if evidence.clean is None:
+            # The live sample's frame, so that the codec's own damage is not taken for the attack's.
+            clean = next(frame.image for frame in self._live if frame.index == index)
+        else:
+            clean = region.placed(evidence.clean, image)
         crops = [self._crop.align(picture, face.landmarks) for picture in (clean, image)]
         verdicts = [victim.judge(*crops) for victim in self._victims]
         verdict, score = next((pair for pair in verdicts if pair[0] != "verified"), verdicts[0])
-        region = self._masks.place(index, self._crop, image.shape)[2]
         return Judgement(verdict, score, distortion(clean[region.window], image[region.window], region.mask))
 
-    def marks(self, evidence: Perturbed | None) -> dict[str, bool]:
-        return {"warm": evidence.warm, "strengthened": evidence.strengthened} if evidence else {}
+    def marks(self, evidence: Evidence | None) -> dict[str, bool]:
+        if evidence is None:
+            return {}
+        return {"warm": evidence.perturbed.warm, "strengthened": evidence.perturbed.strengthened}
+
+    def _attacked(self, frame: Frame, previous: Perturbed | None) -> Evidence:
+        matrix, mask, region = self._masks.place(frame.index, self._crop, frame.image.shape)
+        attempt = Attempt(
+            crop=self._crop.cut(frame.image, matrix),
+            mask=mask,
+            zoom=1 / float(np.hypot(*matrix[0, :2])),
+            key=frame.index in self._keys,
+            failures=self._failures[frame.index],
+            previous=previous,
+            through_codec=partial(self._through_codec, frame.image, region) if self._crf else None,
+        )
+        return Evidence(self._perturb(attempt), region, None if self._crf else frame.image[region.window].copy())
 
     def _through_codec(self, image: Image, region: Region, masked_delta: Array) -> Array:
         clean = image[region.window]
