@@ -22,7 +22,7 @@ def from_planes(frame: av.VideoFrame) -> Image:
 def _red_green_blue(frame: av.VideoFrame) -> list[Array]:
     """Views of the frame's own memory."""
     green, blue, red = (
-        np.ndarray((plane.height, plane.width), np.uint8, plane, strides=(plane.line_size, 1))
+        np.ndarray((plane.height, plane.width), np.uint8, memoryview(plane), strides=(plane.line_size, 1))
         for plane in frame.planes
     )
     return [red, green, blue]

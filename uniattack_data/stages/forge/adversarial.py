@@ -104,7 +104,8 @@ class PerturbationRenderer(Renderer):
             previous=previous,
             through_codec=partial(self._through_codec, frame.image, region) if self._crf else None,
         )
-        return Evidence(self._perturb(attempt), region, None if self._crf else frame.image[region.window].copy())
+        clean = None if self._crf else frame.image[region.window].copy()
+        return Evidence(self._perturb(attempt), region, clean)
 
     def _through_codec(self, image: Image, region: Region, masked_delta: Array) -> Array:
         clean = image[region.window]
