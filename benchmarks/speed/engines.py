@@ -1,6 +1,6 @@
 """Generators beside ONNX Runtime and OpenVINO at the same precision, in CPU ms a face on one thread.
 
-python -m benchmarks.speed.engines [--case simswap] [--vae FILE] [--reenactment dagan]
+python -m benchmarks.speed.engines [--case simswap] [--vae FILE] [--reenactment dagan] [--card gpen]
 
 It needs the openvino package. The engines get one face at a time, of the plain network exported to ONNX.
 Weights are seeded, at the published sizes. ONNX Runtime has no bfloat16 convolution on a CPU. The engines
@@ -21,18 +21,20 @@ import torch
 from torch import Tensor, nn
 
 from benchmarks.common import timed
-from benchmarks.stand_ins import reenactment_files
+from benchmarks.stand_ins import reenactment_files, restorers
 from benchmarks.stand_ins.seeded import picture
 from benchmarks.stand_ins.swap_files import CASES, method_and_paths, write_case
 from uniattack_data.core.devices import asked_dtype, asking_for
 from uniattack_data.core.process import own_process, reuse_freed_memory
 from uniattack_data.inference.optimise import to_tensor
+from uniattack_data.methods.cards.graphs import Graph
 from uniattack_data.methods.deepfake.vae import Vae
 from uniattack_data.networks.reenactment.animator import SIDE
 from uniattack_data.weights.onnx_models import cpu_session
 
 HINTS = {"fp32": "f32", "bf16": "bf16"}
 ENGINES = "ONNX Runtime", "OpenVINO"
+CARDS = "inswapper", "simswap", *restorers.RESTORERS
 TURNS = 5
 
 Run = Callable[[Tensor], Tensor]
@@ -105,6 +107,22 @@ def reenactment(variant: str, folder: Path) -> Case:
         return exported(plain, (motion,), folder), (motion,), load
 
 
+def card(name: str, folder: Path) -> Case:
+    """Ours reads the very file that the engines read."""
+    if name in restorers.RESTORERS:
+        graph, inputs = restorers.write_restorer(name, folder)
+    else:
+        graph, inputs, _ = swap(name.replace("inswapper", "insightface"), folder)
+
+    def load() -> Run:
+        model = Graph(graph)
+        feed = dict(zip(model.inputs, map(Tensor.numpy, inputs), strict=True))
+        model.speed_up(feed, None, 1, "cpu")
+        return lambda _: model.run(feed)
+
+    return graph, inputs, load
+
+
 def milliseconds(works: dict[str, Callable[[], object]]) -> dict[str, float]:
     turns = [{name: timed(work)[1] for name, work in works.items()} for _ in range(TURNS)]
     return {name: 1e3 * min(turn[name] for turn in turns) for name in works}
@@ -143,12 +161,14 @@ def main() -> None:
     parser.add_argument("--case", action="append", choices=CASES)
     parser.add_argument("--vae", type=Path, help="The autoencoder's weights.")
     parser.add_argument("--reenactment", action="append", default=[], choices=reenactment_files.OFFICIAL)
+    parser.add_argument("--card", action="append", default=[], choices=CARDS)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     own_process()
     reuse_freed_memory()  # for all three
     torch.set_num_threads(1)
     cases = {variant: partial(reenactment, variant) for variant in arguments.reenactment}
+    cases |= {f"card {name}": partial(card, name) for name in arguments.card}
     if arguments.vae:
         cases["vae"] = partial(vae, arguments.vae)
     cases |= {case: partial(swap, case) for case in arguments.case or ([] if cases else CASES)}

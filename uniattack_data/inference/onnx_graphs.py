@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, fx
 
 from uniattack_data.core.records import Array
-from uniattack_data.inference.onnx_lowering import Slice, expanded, is_too_new, lower
+from uniattack_data.inference.onnx_lowering import Slice, add_converters, expanded, is_too_new, lower
 from uniattack_data.inference.precision import probes, say_plain
 from uniattack_data.weights.onnx_models import cpu_session
 
@@ -35,22 +35,36 @@ def as_module(path: Path | str) -> tuple[fx.GraphModule, onnx.GraphProto]:
 
     Raises NotImplementedError for an operator that onnx2torch lacks.
     """
+    model = folded(path)
+    return converted(model), model.graph
+
+
+def folded(path: Path | str) -> onnx.ModelProto:
+    """A file's model with its constants worked out."""
+    with tempfile.TemporaryDirectory() as folder:
+        cpu_session(path, saved := Path(folder, "folded.onnx"))
+        if is_too_new(model := onnx.load(saved)):
+            onnx.save(expanded(model), plain := Path(folder, "expanded.onnx"))
+            saved.with_name("weights").unlink(missing_ok=True)
+            cpu_session(plain, saved)
+            model = onnx.load(saved)
+    return model
+
+
+@without_onnx2torch_warnings()
+def converted(model: onnx.ModelProto) -> fx.GraphModule:
+    """The module of a folded model, which this changes."""
     import onnx2torch
 
-    with tempfile.TemporaryDirectory() as folder, without_onnx2torch_warnings():
-        cpu_session(path, folded := Path(folder, "folded.onnx"))
-        if is_too_new(model := onnx.load(folded)):
-            onnx.save(expanded(model), plain := Path(folder, "expanded.onnx"))
-            folded.with_name("weights").unlink(missing_ok=True)
-            cpu_session(plain, folded)
-            model = onnx.load(folded)
-        lower(model)
-        # Given a path, onnx2torch would reopen a temporary file, which Windows forbids.
-        module = onnx2torch.convert(model)
+    add_converters()
+    lower(model)
+    # Given a path, onnx2torch would reopen a temporary file, which Windows forbids.
+    module = onnx2torch.convert(model, attach_onnx_mapping=True)
     for name, layer in list(module.named_children()):
         if type(layer).__name__ == "OnnxSlice":
             module.add_module(name, Slice())
-    return module.eval().requires_grad_(False), model.graph
+            module.get_submodule(name).onnx_mapping = layer.onnx_mapping
+    return module.eval().requires_grad_(False)
 
 
 def at_fixed_shape(path: str, shape: tuple[int, ...], device: str) -> fx.GraphModule:

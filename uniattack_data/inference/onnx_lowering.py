@@ -1,6 +1,7 @@
 """Rewriting what today's exporters write into the older forms that onnx2torch reads."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import onnx
@@ -44,6 +45,32 @@ def lower(model: onnx.ModelProto) -> None:
     for opset in model.opset_import:
         if not opset.domain:
             opset.version = min(opset.version, NEWEST_OPSET)
+
+
+def add_converters() -> None:
+    """Teach onnx2torch ScatterElements, with which a VQGAN looks up its codes."""
+    from onnx2torch.node_converters.registry import add_converter
+    from onnx2torch.utils.common import OperationConverterResult, onnx_mapping_from_node
+
+    def convert(node: Any, _graph: Any) -> Any:
+        if node.attributes.get("reduction", "none") != "none":
+            raise NotImplementedError("ScatterElements with a reduction")
+        return OperationConverterResult(
+            _Scatter(node.attributes.get("axis", 0)), onnx_mapping_from_node(node)
+        )
+
+    for version in (11, 13, 16):
+        with suppress(ValueError):  # it has one already
+            add_converter("ScatterElements", version)(convert)
+
+
+class _Scatter(nn.Module):
+    def __init__(self, axis: int) -> None:
+        super().__init__()
+        self.axis = axis
+
+    def forward(self, values: Tensor, places: Tensor, updates: Tensor) -> Tensor:
+        return values.scatter(self.axis, places % values.shape[self.axis], updates.to(values.dtype))
 
 
 class Slice(nn.Module):

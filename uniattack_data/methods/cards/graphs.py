@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -10,6 +11,9 @@ from uniattack_data.core.records import Array, Image
 from uniattack_data.methods.cards.schema import Card, Picture
 from uniattack_data.weights import WeightsError
 from uniattack_data.weights.onnx_models import cpu_session, cuda_session, read_onnx
+
+if TYPE_CHECKING:
+    from uniattack_data.methods.cards.converted import ConvertedGraph
 
 PORTRAIT = Picture.model_validate(
     {"input": "", "template": "arcface_112_v2", "size": 112, "mean": 0.5, "std": 0.5}
@@ -23,16 +27,27 @@ class Graph:
         self.path = path
         self._session = cpu_session(path) if device == "cpu" else cuda_session(path, device)
         self.provider: str = self._session.get_providers()[0]
+        self.precision = "float32"
+        self._converted: ConvertedGraph | None = None
         self.inputs = {put.name: TYPES.get(put.type, np.float32) for put in self._session.get_inputs()}
 
     def run(self, feed: Mapping[str, Array], output: str | None = None) -> Array:
-        if feed.keys() != self.inputs.keys():
-            raise self.misfit(f"it takes {', '.join(self.inputs)}, and is given {', '.join(feed)}")
-        typed = {name: np.asarray(value, self.inputs[name], order="C") for name, value in feed.items()}
+        typed = self._typed(feed)
+        if self._converted:
+            return self._converted.run(typed)
         try:
             return self._session.run(output and [output], typed)[0]
         except Exception as error:  # ONNX Runtime's errors share no other base
             raise self.misfit(" ".join(str(error).rpartition(" : ")[2].split())) from error
+
+    def speed_up(self, feed: Mapping[str, Array], output: str | None, scale: float, device: str) -> None:
+        """Go over to torch if that suits. From then on, inputs must have the shapes of `feed`."""
+        from uniattack_data.methods.cards.converted import Trial, converted_graph
+
+        trial = Trial(self._typed(feed), output, self.run(feed, output), scale)
+        if converted := converted_graph(self.path, trial, device):
+            self._converted, self.provider, self.precision = converted, "torch", converted.precision
+            del self._session
 
     def rows(self, batch: Sequence[Array] | Array) -> Array:
         """For a graph of one input: its flattened result for each item, one at a time."""
@@ -41,6 +56,11 @@ class Graph:
 
     def misfit(self, cause: str) -> WeightsError:
         return WeightsError(self.path, f"does not fit its card: {cause.rstrip('.')}.")
+
+    def _typed(self, feed: Mapping[str, Array]) -> dict[str, Array]:
+        if feed.keys() != self.inputs.keys():
+            raise self.misfit(f"it takes {', '.join(self.inputs)}, and is given {', '.join(feed)}")
+        return {name: np.asarray(feed[name], kind, order="C") for name, kind in self.inputs.items()}
 
 
 class CardGraphs:
@@ -69,6 +89,11 @@ class CardGraphs:
             else:
                 raise self.model.misfit("its last weight is not a matrix that can project the identity")
         return vectors
+
+    def speed_up(self, crop: Image, others: Mapping[str, Array], device: str) -> None:
+        face, output = self._card.face, self._card.output
+        feed = {face.input: to_input(crop, face), **others}
+        self.model.speed_up(feed, output.name, max(output.std or face.std), device)
 
     def edit(self, crop: Image, others: Mapping[str, Array]) -> Array:
         """The model's picture for one crop, as float RGB in 0..1 at the crop's size."""

@@ -47,10 +47,11 @@ class CardMethod(Generator, frozen=True):
         card = self.card
         feed = self._numbers()
         for picture in filter(None, (card.second_view, card.donor)):
-            feed[picture.input] = to_input(_ramp(picture.size), picture)
+            feed[picture.input] = to_input(_probe(picture.size), picture)
         if card.identity:
-            feed[card.identity.input] = graphs.identity([_ramp(PORTRAIT.size)])
-        graphs.edit(_ramp(card.face.size), feed)
+            feed[card.identity.input] = graphs.identity([_probe(PORTRAIT.size)])
+        graphs.edit(face := _probe(card.face.size), feed)
+        graphs.speed_up(face, feed, device)
         return graphs
 
     def prepare(self, clip: Clip) -> Editor:
@@ -71,7 +72,7 @@ class CardMethod(Generator, frozen=True):
                 self._edit(graphs, crop, feed | view) for crop, view in zip(faces.crops, views, strict=True)
             ]
 
-        return Editor(apply, crop=card.face.crop(self.boost), notes=notes)
+        return Editor(apply, crop=card.face.crop(self.boost), precision=graphs.model.precision, notes=notes)
 
     def _edit(self, graphs: CardGraphs, crop: Image, feed: Mapping[str, Array]) -> Image:
         picture = np.empty(crop.shape, np.float32)
@@ -159,5 +160,8 @@ def _files(card: Card, path: Path) -> tuple[WeightFile, ...]:
     return tuple(files)
 
 
-def _ramp(size: int) -> Image:
-    return np.linspace(0, 255, 3 * size * size).astype(np.uint8).reshape(size, size, 3)
+def _probe(size: int) -> Image:
+    from uniattack_data.inference.optimise import to_images
+    from uniattack_data.inference.precision import probes
+
+    return to_images(probes(1, size, "cpu"))[0]
