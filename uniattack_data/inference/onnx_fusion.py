@@ -17,7 +17,7 @@ from uniattack_data.inference.onnx_modulation import Shapes
 from uniattack_data.inference.optimise import FEW_OUTPUTS, instance_norm
 
 ARITHMETIC = ("Add", "Sub", "Mul", "Div")
-PADDING_MODES = {b"reflect": "reflect", b"edge": "replicate"}
+PADDING_MODES: dict[bytes, Any] = {b"reflect": "reflect", b"edge": "replicate"}
 OWN_MEMORY = (
     "Conv",
     "ConvTranspose",
@@ -172,7 +172,7 @@ def _pad_in_conv(network: fx.GraphModule, node: Any) -> None:
     if not (mode and pads and type(layer) is nn.Conv2d and pads == [0, 0, pads[2], pads[2]] * 2):
         return
     if not any(layer.padding) and pads[2] > 0:
-        geometry = layer.kernel_size, layer.stride, pads[2], layer.dilation, layer.groups
+        geometry: Any = layer.kernel_size, layer.stride, pads[2], layer.dilation, layer.groups
         padded = nn.Conv2d(layer.in_channels, layer.out_channels, *geometry, padding_mode=mode, device="meta")
         padded.weight, padded.bias = layer.weight, layer.bias
         network.add_module(node.target, padded)
