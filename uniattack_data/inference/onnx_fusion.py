@@ -172,8 +172,9 @@ def _pad_in_conv(network: fx.GraphModule, node: Any) -> None:
     if not (mode and pads and type(layer) is nn.Conv2d and pads == [0, 0, pads[2], pads[2]] * 2):
         return
     if not any(layer.padding) and pads[2] > 0:
-        geometry: Any = layer.kernel_size, layer.stride, pads[2], layer.dilation, layer.groups
-        padded = nn.Conv2d(layer.in_channels, layer.out_channels, *geometry, padding_mode=mode, device="meta")
+        kept = ("in_channels", "out_channels", "kernel_size", "stride", "dilation", "groups")
+        geometry = {name: getattr(layer, name) for name in kept}
+        padded = nn.Conv2d(**geometry, padding=pads[2], padding_mode=mode, device="meta")
         padded.weight, padded.bias = layer.weight, layer.bias
         network.add_module(node.target, padded)
         node.args = (pad.args[0],)
