@@ -7,6 +7,7 @@ import argparse
 import shutil
 import tempfile
 import warnings
+from collections import deque
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -17,10 +18,11 @@ import numpy as np
 
 import uniattack_data as uad
 from benchmarks.common import command, face_analysis, link_source, machine, seconds
+from uniattack_data.faces.mesh_pack import find_mesh_pack, load_mesh_models
 from uniattack_data.faces.packs import find_pack, load_models
-from uniattack_data.faces.track import track_face
+from uniattack_data.faces.track import Follower, track_face
 from uniattack_data.media.decode import read_frames
-from uniattack_data.media.encode import LOSSLESS
+from uniattack_data.media.encode import LOSSLESS, Writer
 
 FURTHER_METHODS = ("self-blend", "sim-print", "sim-replay")
 
@@ -53,6 +55,19 @@ def usual_loop(app: Any, clips: list[Path], out: Path) -> None:
             sink.mux(stream.encode())
 
 
+def least_work(clips: list[Path], pack: Path, out: Path) -> None:
+    """One decode, the face and its mesh, and one file that is read back. No swap, and no covers."""
+    models, mesh = load_models(find_pack(str(pack))), load_mesh_models(find_mesh_pack(True, None)).mesh
+    for clip in clips:
+        follower, writer, fit = Follower(models), Writer(out, "lossless"), None
+        for frame in read_frames(clip):
+            face = follower.face_in(frame)
+            fit = mesh.near(frame.image, fit.points) if fit else mesh.from_box(frame.image, face)
+            writer.write(frame.image, frame)
+        writer.close()
+        deque(read_frames(out), maxlen=0)
+
+
 def tracking(app: Any, clips: list[Path], pack: Path) -> None:
     models = load_models(find_pack(str(pack)))
     print("| Clip | `FaceAnalysis.get` ms | Ours ms | Ratio | Landmark error | Their jitter | Ours |")
@@ -80,6 +95,8 @@ def forging(app: Any, clips: list[Path], pack: Path, work: Path) -> None:
         print(f"| {name} | {' | '.join(cells)} |")
 
     print(f"\nThe usual loop: {1e3 * peer / frames:.0f} ms a frame, over {frames} frames")
+    floor = seconds(least_work, clips, pack, work / "floor.mov")
+    print(f"The floor: {1e3 * floor / frames:.1f} ms a frame, {peer / floor:.1f}x")
     print("| Work | Command ms | Ratio | Python ms | Ratio |")
     api = work / "api"
     first = command("ingest", source, "--faces", pack, cwd=work)[0]
