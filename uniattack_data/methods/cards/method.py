@@ -24,6 +24,7 @@ SECONDS_A_PIXEL = 1.5e-5  # a guess for the estimate: a second for a face of 256
 
 
 class CardMethod(Generator, frozen=True):
+    version = 2
     card: ClassVar[Card]
     path: ClassVar[Path]
 
