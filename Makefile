@@ -13,7 +13,7 @@ install: .venv/installed
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --no-compile --editable ".[dev,ray,torchattacks]"
-	$(BIN)/python -m pip install --quiet --no-compile --no-deps insightface==2.1
+	$(BIN)/python -m pip install --quiet --no-compile --no-deps insightface==2.2
 	$(BIN)/python -m compileall -qq -j 0 -x '/tests?/' .venv/lib || true
 	touch $@
 

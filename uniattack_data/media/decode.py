@@ -121,10 +121,8 @@ def _animation_frames(path: Path, wanted: Container[int] | None) -> Iterator[Fra
 def _opened(path: Path) -> Iterator[av.VideoStream]:
     refuse_unreadable(path)
     try:
-        # An absolute path is never taken for a URL, and a playlist inside a file reaches no network.
-        with av.open(
-            str(path.absolute()), options={"protocol_whitelist": "file"}, metadata_errors="replace"
-        ) as container:
+        # A Path is never taken for a URL, and a playlist inside a file reaches no network.
+        with av.open(path, options={"protocol_whitelist": "file"}) as container:
             streams = (s for s in container.streams.video if not s.disposition & Disposition.attached_pic)
             if (stream := next(streams, None)) is None or stream.codec_context is None:
                 raise BuildError(f"{path.name} holds no video that can be decoded.")

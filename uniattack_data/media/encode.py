@@ -47,7 +47,7 @@ class Writer:
         self.path = path
         self._codec = codec
         self._h264_options = {"crf": str(crf or DEFAULT_CRF), "preset": H264_PRESET}
-        self._container = None if is_still(path) else av.open(str(path.absolute()), "w")
+        self._container = None if is_still(path) else av.open(path, "w")
         self._stream: av.VideoStream | None = None
         self._reformatter = VideoReformatter()
         self._durations: dict[int, int] = {}
