@@ -60,8 +60,8 @@ def write_media(clip: Path) -> list[Path]:
     for suffix, codec in VIDEOS.items():
         with av.open(f"whole.{suffix}", "w", container_options={"movflags": "faststart"}) as out:
             stream = out.add_stream(codec, rate=25)
-            stream.height, stream.width = images[0].shape[:2]
-            stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+            stream.cctx.height, stream.cctx.width = images[0].shape[:2]
+            stream.cctx.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
             for image in (*map(av.VideoFrame.from_ndarray, images), None):
                 out.mux(stream.encode(image))
     for suffix in IMAGES:

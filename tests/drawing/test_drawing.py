@@ -4,9 +4,9 @@ from collections import Counter
 import cv2
 import numpy as np
 import pytest
-from facenet_pytorch import MTCNN
 
 from uniattack_data.drawing import film, invent_person
+from uniattack_data.faces.detect import Mtcnn
 
 ARCFACE = np.array([(38.29, 51.70), (73.53, 51.50), (56.03, 71.74), (41.55, 92.37), (70.73, 92.20)])
 
@@ -79,10 +79,10 @@ def test_people_blink_talk_and_move_within_a_second(index):
 
 
 def test_mtcnn_finds_the_face_at_the_stated_landmarks():
-    detector = MTCNN(min_face_size=40)
+    detector = Mtcnn()
     for index in range(8):
         shot = first_shot(index, size=(160, 160))
-        boxes, scores, points = detector.detect(shot.image, landmarks=True)
-        assert len(boxes) == 1 and scores[0] > 0.9
+        (face,) = detector(shot.image, 40)
+        assert face.score > 0.9
         eye_distance = np.linalg.norm(shot.landmarks[0] - shot.landmarks[1])
-        assert np.abs(points[0] - shot.landmarks).max() < 0.2 * eye_distance
+        assert np.abs(face.landmarks - shot.landmarks).max() < 0.2 * eye_distance

@@ -96,7 +96,7 @@ def test_an_ordinary_picture_keeps_its_pixels_and_its_key(tmp_path, name, mode, 
 )
 def test_hdr_is_tone_mapped_with_its_highlights_kept(tmp_path, transfer, levels):
     def prepare(stream):
-        coded = stream.codec_context
+        coded = stream.cctx
         coded.color_trc, coded.color_primaries, coded.colorspace, coded.color_range = transfer, 9, 9, 1
 
     images = np.concatenate([flat((round(255 * level),) * 3, 1, 288, 360) for level in levels])
@@ -141,7 +141,7 @@ def test_avi_frames_are_timed_as_shown_and_dropped_ones_are_no_truncation(tmp_pa
 def test_a_wmv_whose_sound_runs_on_is_whole_until_it_is_cut(tmp_path):
     with av.open(path := tmp_path / "a.wmv", "w") as out:
         sound, stream = out.add_stream("wmav2", rate=44100, layout="mono"), out.add_stream("wmv2", rate=25)
-        stream.height, stream.width, sound.bit_rate = 48, 64, 64000
+        stream.cctx.height, stream.cctx.width, sound.cctx.bit_rate = 48, 64, 64000
         silence = av.AudioFrame.from_ndarray(np.zeros((1, 88200), np.float32), "fltp", "mono")
         silence.sample_rate, silence.pts = 44100, 0
         out.mux([*sound.encode(silence), *sound.encode()])

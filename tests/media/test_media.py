@@ -46,7 +46,7 @@ def test_h264_keeps_colours(tmp_path):
 @pytest.mark.parametrize("levels", [1, 2], ids=["limited", "full"])
 def test_colour_tags_are_honoured(tmp_path, matrix, tag, levels):
     def prepare(stream):
-        stream.codec_context.colorspace, stream.codec_context.color_range = tag, levels
+        stream.cctx.colorspace, stream.cctx.color_range = tag, levels
 
     images = np.full((2, 48, 64, 3), COLOUR, np.uint8)
     path = encode(tmp_path / "a.mp4", images, prepare=prepare, dst_colorspace=matrix, dst_color_range=levels)
@@ -63,7 +63,7 @@ def test_rotation_and_wide_pixels_are_applied(tmp_path):
     assert turned[0, :12].min() > 200  # a quarter turn anticlockwise brings the right edge to the top
 
     def widen(stream):
-        stream.codec_context.sample_aspect_ratio = Fraction(3, 2)
+        stream.cctx.sample_aspect_ratio = Fraction(3, 2)
 
     assert pixels(encode(tmp_path / "b.mp4", images, prepare=widen)).shape == (2, 48, 96, 3)
 
@@ -109,7 +109,7 @@ def test_deep_and_grey_video_keeps_its_colours(tmp_path, layout):
 def test_a_longer_sound_track_changes_nothing(tmp_path):
     with av.open(path := tmp_path / "clip one 顔.MOV", "w") as out:
         sound, stream = out.add_stream("aac", rate=8000), out.add_stream("libx264", rate=25)
-        stream.height, stream.width = 48, 64
+        stream.cctx.height, stream.cctx.width = 48, 64
         silence = av.AudioFrame.from_ndarray(np.zeros((1, 16000), np.float32), "fltp", "mono")
         silence.sample_rate = 8000
         out.mux([*sound.encode(silence), *sound.encode()])
@@ -127,7 +127,7 @@ def test_interlaced_video_loses_its_combing_and_keeps_its_timing(tmp_path):
             image[field::2, : 20 + 16 * number + 8 * field] = 200
 
     def interlace(stream):
-        stream.options = {"x264-params": "tff=1", "crf": "1"}
+        stream.cctx.options = {"x264-params": "tff=1", "crf": "1"}
 
     frames = list(read_frames(encode(tmp_path / "a.mp4", woven, prepare=interlace)))
     assert [frame.pts * frame.time_base for frame in frames] == [Fraction(n, 25) for n in range(8)]

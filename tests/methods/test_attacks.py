@@ -115,9 +115,10 @@ def test_half_way_through_resnet50_is_the_papers_layer():
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("trunk", ["alex", "vgg"])
-def test_the_distance_is_lpips(trunk):
+def test_the_distance_is_lpips(trunk, monkeypatch):
     import lpips
 
+    monkeypatch.setenv("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "1")  # or torch refuses lpips's own old files
     torch.manual_seed(0)
     theirs = lpips.LPIPS(net=trunk, pnet_rand=True, verbose=False)
     layers = torch.nn.Sequential(*(layer for part in theirs.net.children() for layer in part))

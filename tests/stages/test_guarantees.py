@@ -156,7 +156,7 @@ def test_4_every_class_takes_the_same_road(build):
     encodings = set()
     for sample in build.store.samples():
         with av.open(sample.path) as container:
-            encodings.add((container.streams.video[0].codec_context.name, container.streams.video[0].pix_fmt))
+            encodings.add((container.streams.video[0].cctx.name, container.streams.video[0].cctx.pix_fmt))
     assert len(encodings) == 1
     detector = load_models(build.store.settings().faces).detector
     samples = {sample.sample_id: sample for sample in build.store.samples()}

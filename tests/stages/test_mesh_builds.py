@@ -116,7 +116,7 @@ def test_depth_targets_come_from_the_mesh(meshed, tmp_path):
         torch.allclose(targets[live], batch.masks[live, ..., 0] / 255)
         and targets.sum() == targets[live].sum()
     )
-    nearest = np.unravel_index(targets[live].argmax(), (64, 64))[::-1]
+    nearest = np.unravel_index(int(targets[live].argmax()), (64, 64))[::-1]
     assert np.linalg.norm(np.subtract(nearest, rows[live].landmarks[4:6])) < 3 and targets[live, 0, 0] == 0
 
 

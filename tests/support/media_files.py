@@ -13,8 +13,8 @@ def encode(path, images, codec="libx264", prepare=lambda stream: None, format="y
         path, "w", container_options={"movflags": "faststart"} if path.suffix == ".mp4" else {}
     ) as out:
         stream = out.add_stream(codec, rate=25)
-        stream.height, stream.width = images[0].shape[:2]
-        stream.pix_fmt = format
+        stream.cctx.height, stream.cctx.width = images[0].shape[:2]
+        stream.cctx.pix_fmt = format
         prepare(stream)
         for image in images:
             out.mux(

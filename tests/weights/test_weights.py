@@ -334,3 +334,14 @@ def test_download_fetches_what_it_can_and_reports_the_rest(site, monkeypatch):
     result = command("download", "simswap")
     assert result.exit_code == 1 and "b.pth from the authors' page" in result.output
     assert [info.name for info in uad.list_weights("simswap") if info.path] == ["net.pth"]
+
+
+def test_a_hub_timeout_of_for_ever_is_one_that_a_socket_can_wait_for(monkeypatch):
+    from huggingface_hub import constants
+
+    from uniattack_data.weights.hub import using_the_hub
+
+    monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 10**9)
+    with using_the_hub():
+        assert 1000 * constants.HF_HUB_ETAG_TIMEOUT < 2**31  # poll takes milliseconds in an int
+    assert constants.HF_HUB_ETAG_TIMEOUT == 10**9

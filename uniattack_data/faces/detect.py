@@ -8,7 +8,7 @@ from typing import Protocol
 import cv2
 import numpy as np
 
-from uniattack_data.core.process import hold_torch, seeded
+from uniattack_data.core.process import hold_torch
 from uniattack_data.core.records import Array, Face, Image
 from uniattack_data.faces.onnx_files import fed, open_session
 from uniattack_data.faces.pack_manifest import DEFAULT_SCALING, stated_scaling
@@ -85,19 +85,31 @@ class Mtcnn:
     window_size = 128
     upright_score = 0.999
     THRESHOLDS = (0.6, 0.7, 0.8)
+    PYRAMID_STEP = 0.709
 
     def __init__(self, device: str = "cpu") -> None:
-        from facenet_pytorch import MTCNN
+        import facenet_pytorch
+        import torch
+
+        from uniattack_data.weights.checkpoints import load_strictly, read_checkpoint
 
         hold_torch()
-        with seeded(0):  # its layers start at random, which would move the caller's generator
-            self._model = MTCNN(thresholds=self.THRESHOLDS, device=device)
+        self._device = device
+        self._stages = []
+        # Its own loader cannot be used: torch refuses files of their age.
+        for kind in (facenet_pytorch.PNet, facenet_pytorch.RNet, facenet_pytorch.ONet):
+            with torch.device("meta"):
+                stage = kind(pretrained=False)
+            path = Path(facenet_pytorch.__file__).with_name("data") / f"{kind.__name__.lower()}.pt"
+            load_strictly(stage, read_checkpoint(path), path)
+            self._stages.append(stage.to(device))
 
     def __call__(self, image: Image, min_face: int) -> list[Detection]:
+        from facenet_pytorch.models.utils.detect_face import detect_face
+
         if min(image.shape[:2]) < min_face:
             return []
-        self._model.min_face_size = min_face
-        boxes, scores, landmarks = self._model.detect(image, landmarks=True)
-        if boxes is None:
-            return []
-        return list(map(Detection, np.asarray(boxes, np.float32), np.asarray(landmarks, np.float32), scores))
+        found = detect_face(image, min_face, *self._stages, self.THRESHOLDS, self.PYRAMID_STEP, self._device)
+        boxes, landmarks = (np.asarray(batch[0], np.float32) for batch in found)
+        faces = [Detection(box[:4], points, box[4]) for box, points in zip(boxes, landmarks, strict=True)]
+        return sorted(faces, key=lambda face: -np.prod(face.box[2:] - face.box[:2]))

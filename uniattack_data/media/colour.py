@@ -5,6 +5,7 @@ import threading
 from functools import lru_cache
 
 import av
+import av.filter
 import numpy as np
 import PIL.Image
 from PIL import ImageCms

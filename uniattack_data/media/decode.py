@@ -124,9 +124,9 @@ def _opened(path: Path) -> Iterator[av.VideoStream]:
         # A Path is never taken for a URL, and a playlist inside a file reaches no network.
         with av.open(path, options={"protocol_whitelist": "file"}) as container:
             streams = (s for s in container.streams.video if not s.disposition & Disposition.attached_pic)
-            if (stream := next(streams, None)) is None or stream.codec_context is None:
+            if (stream := next(streams, None)) is None or stream.cctx is None:
                 raise BuildError(f"{path.name} holds no video that can be decoded.")
-            stream.codec_context.thread_count = 1
+            stream.cctx.thread_count = 1
             yield stream
     except av.FFmpegError as error:
         raise BuildError(f"{path.name} is damaged, or is not a video ({error.strerror}).") from error
@@ -134,10 +134,11 @@ def _opened(path: Path) -> Iterator[av.VideoStream]:
 
 def _video_frames(path: Path, wanted: Container[int] | None) -> Iterator[Frame]:
     with _opened(path) as stream:
-        time_base = stream.time_base or Fraction(1, FOLDER_FRAME_RATE)
+        tick = stream.time_base or Fraction(1, FOLDER_FRAME_RATE)
+        time_base = Fraction(tick.numerator, tick.denominator)
         rate = stream.guessed_rate
         usual_duration = max(1, round(1 / (time_base * (rate or FOLDER_FRAME_RATE))))
-        refuse_oversize(path, stream.width, stream.height)
+        refuse_oversize(path, stream.cctx.width, stream.cctx.height)
         refuse_overlong(path, stream.frames or _seconds(stream) * float(stream.average_rate or 0))
         refuse_missing_bytes(path, stream)
         pictures = _pictures(path, stream)
@@ -182,9 +183,9 @@ def _pictures(path: Path, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
 
 def _decoder(stream: av.VideoStream) -> av.VideoCodecContext:
     see_through = {name.lower(): value for name, value in stream.metadata.items()}.get("alpha_mode") == "1"
-    if not see_through or stream.codec_context.name not in ALPHA_DECODERS:
-        return stream.codec_context
-    decoder = av.CodecContext.create(ALPHA_DECODERS[stream.codec_context.name], "r")
+    if not see_through or stream.cctx.name not in ALPHA_DECODERS:
+        return stream.cctx
+    decoder = av.CodecContext.create(ALPHA_DECODERS[stream.cctx.name], "r")
     assert isinstance(decoder, av.VideoCodecContext)
     decoder.thread_count = 1
     return decoder
@@ -192,7 +193,7 @@ def _decoder(stream: av.VideoStream) -> av.VideoCodecContext:
 
 def _lacks_display_times(stream: av.VideoStream) -> bool:
     """AVI times frames in the order of decoding, which is not the order shown where there are B-frames."""
-    codec = stream.codec_context
+    codec = stream.cctx
     return stream.container.format.name == "avi" and codec.name in ("h264", "hevc") and codec.has_b_frames
 
 

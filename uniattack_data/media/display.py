@@ -6,6 +6,7 @@ from itertools import chain
 from pathlib import Path
 
 import av
+import av.filter
 import cv2
 import numpy as np
 from av.video.reformatter import VideoReformatter

@@ -63,12 +63,12 @@ class Writer:
             self._first_pts = source.pts
         if pixels.ndim == 2:
             frame = av.VideoFrame.from_numpy_buffer(pixels, format="gray")
-        elif self._stream.pix_fmt == PLANAR:
+        elif self._stream.cctx.pix_fmt == PLANAR:
             frame = to_planes(pixels)
         else:
             frame = self._reformatter.reformat(
                 av.VideoFrame.from_numpy_buffer(pixels, format="rgb24"),
-                format=self._stream.pix_fmt,
+                format=self._stream.cctx.pix_fmt,
                 dst_colorspace=Colorspace.ITU601,
                 dst_color_range=ColorRange.MPEG,
                 threads=1,
@@ -106,17 +106,18 @@ class Writer:
         rate = (1 / (source.duration * source.time_base)).limit_denominator(1001)
         stream = self._container.add_stream(encoder, rate=rate, options=dict(options))
         assert isinstance(stream, av.VideoStream)
-        stream.width = width
-        stream.height = height
-        stream.pix_fmt = layout
-        stream.codec_context.time_base = source.time_base
+        stream.cctx.width = width
+        stream.cctx.height = height
+        stream.cctx.pix_fmt = layout
+        stream.cctx.time_base = source.time_base
         stream.time_base = Fraction(1, source.time_base.denominator)
-        self._container.container_options["video_track_timescale"] = str(source.time_base.denominator)
+        if self._container.format.name in ("mov", "mp4"):
+            self._container.container_options["video_track_timescale"] = str(source.time_base.denominator)
         # Lossy output depends on the number of threads, and the workers already fill the cores.
-        stream.codec_context.thread_count = 1
+        stream.cctx.thread_count = 1
         if encoder == "libx264":
-            stream.codec_context.colorspace = BT601
-            stream.codec_context.color_range = ColorRange.MPEG
+            stream.cctx.colorspace = BT601
+            stream.cctx.color_range = ColorRange.MPEG
         return stream
 
     def _mux(self, frame: av.VideoFrame | None) -> None:

@@ -115,7 +115,7 @@ def _colour_tags(path: Path, picture: PIL.Image.Image) -> tuple[int, int] | None
     if picture.format not in TAGGED_FORMATS or picture.info.get("icc_profile"):
         return None
     with av.open(io.BytesIO(path.read_bytes()), "r", format="mov") as container:
-        coded = container.streams.video[0].codec_context
+        coded = container.streams.video[0].cctx
         tags = coded.color_trc, coded.color_primaries
     return tags if mapping_for(*tags) else None
 

@@ -109,7 +109,7 @@ class Pairs:
         self, live: _Example, subject: str, rng: np.random.Generator
     ) -> tuple[_Example, _Example] | None:
         """The live crop and a fresh swap of it, unless the donor that is drawn is the same person."""
-        number = rng.choice(self._deepfakes if rng.random() < FORGED_DONOR_SHARE else self._live)
+        number = int(rng.choice(self._deepfakes if rng.random() < FORGED_DONOR_SHARE else self._live))
         if self._crops.rows[number].subject == subject:
             return None
         if rng.random() < COMPRESSED_OWNER_SHARE:

@@ -13,9 +13,9 @@ from filelock import FileLock
 
 from uniattack_data.core.errors import BuildError, is_disk_full
 from uniattack_data.core.files import sha256_of
-from uniattack_data.core.process import errors_only
 from uniattack_data.core.progress import progress
 from uniattack_data.weights import WeightsError
+from uniattack_data.weights.hub import using_the_hub
 from uniattack_data.weights.store import is_offline, keep
 
 CONNECT_SECONDS = 4
@@ -89,7 +89,7 @@ def _from_hub(part: Path, repo_id: str, revision: str, filename: str) -> None:
 
     folder = part.with_suffix(".hub")
     try:
-        with errors_only("huggingface_hub"):
+        with using_the_hub():
             Path(hf_hub_download(repo_id, filename, revision=revision, local_dir=folder)).replace(part)
     except GatedRepoError as error:
         raise DownloadError("the hub has not given this account access") from error

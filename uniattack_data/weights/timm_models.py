@@ -7,7 +7,8 @@ from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 from uniattack_data.core.errors import BuildError
-from uniattack_data.core.process import errors_only, seeded
+from uniattack_data.core.process import seeded
+from uniattack_data.weights.hub import using_the_hub
 
 if TYPE_CHECKING:
     from torch import nn
@@ -25,7 +26,7 @@ def timm_model(name: str, pretrained: bool = True, **options: Any) -> nn.Module:
         raise BuildError(f"timm has no model named '{name}'.")
     try:
         # Layers start at random. Where the weights replace them all, the caller's generator need not move.
-        with errors_only("huggingface_hub"), seeded(0) if pretrained and not options else nullcontext():
+        with using_the_hub(), seeded(0) if pretrained and not options else nullcontext():
             return timm.create_model(name, pretrained=pretrained, **options)
     except (OSError, RuntimeError) as error:
         cause = str(error).strip().partition("\n")[0]

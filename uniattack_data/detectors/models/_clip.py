@@ -14,8 +14,8 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers.utils.constants import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 
 from uniattack_data.core.errors import BuildError
-from uniattack_data.core.process import errors_only
 from uniattack_data.detectors.models._open_clip import open_clip_config, open_clip_weights
+from uniattack_data.weights.hub import using_the_hub
 
 # Only these are taken from a checkpoint: other keys of a configuration can name code to fetch.
 SHAPE_KEYS = (
@@ -31,7 +31,7 @@ def load_clip(
     """Return the model, and a config with its shape, its preprocessing and the tokens of `texts`."""
     place = str(Path(name).expanduser()) if name.startswith("~") else name
     try:
-        with _quietly(), errors_only("huggingface_hub"):
+        with _quietly(), using_the_hub():
             from_open_clip = open_clip_config(place)
             config = {"mean": OPENAI_CLIP_MEAN, "std": OPENAI_CLIP_STD}
             config |= from_open_clip or _transformers_config(place)

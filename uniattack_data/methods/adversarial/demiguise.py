@@ -7,6 +7,7 @@ https://arxiv.org/abs/2107.01396
 from collections.abc import Callable, Iterator
 from functools import cache
 from importlib.metadata import distribution
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -24,6 +25,7 @@ from uniattack_data.methods.adversarial._objective import (
     to_tanh_space,
 )
 from uniattack_data.methods.adversarial._victims import freeze
+from uniattack_data.weights.checkpoints import read_checkpoint
 from uniattack_data.weights.timm_models import IMAGENET_MEAN, IMAGENET_STD, timm_model, weights_hash
 
 Trunk = Literal["alex", "vgg", "resnet18"]
@@ -93,7 +95,7 @@ def _channel_weights(trunk: Trunk) -> list[Tensor]:
     if trunk == "resnet18":  # LPIPS has none for it
         return [torch.tensor(1 / channels) for channels in (64, 64, 128, 256, 512)]
     path = distribution("lpips").locate_file(f"lpips/weights/v0.1/{trunk}.pth")
-    weights = torch.load(str(path), map_location="cpu", weights_only=True)
+    weights = read_checkpoint(Path(str(path)))
     return [weights[f"lin{place}.model.1.weight"] for place in range(len(TAPS[trunk]))]
 
 

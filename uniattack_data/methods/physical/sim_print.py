@@ -137,7 +137,7 @@ class _Sheet:
         shade = 1 - abs(float(dimming)) * curl
         bent = cv2.multiply(bent, cv2.merge([shade, shade, shade, np.ones_like(shade)]), dtype=cv2.CV_8U)
         corners = box.reshape(2, 2).copy()
-        at_face = depth(corners[:, axis].mean())
+        at_face = depth(np.asarray(corners[:, axis].mean()))
         corners[:, 1 - axis] = (
             centre + (corners[:, 1 - axis] - centre) * (1 + swell * at_face) + sag * at_face
         )
