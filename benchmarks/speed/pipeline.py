@@ -46,7 +46,8 @@ def usual_loop(app: Any, clips: list[Path], out: Path) -> None:
         with av.open(clip) as source, av.open(out, "w") as sink:
             video = source.streams.video[0]
             stream = sink.add_stream(encoder, rate=video.average_rate, options=dict(options))
-            stream.cctx.width, stream.cctx.height, stream.cctx.pix_fmt = video.cctx.width, video.cctx.height, layout
+            stream.cctx.width, stream.cctx.height = video.cctx.width, video.cctx.height
+            stream.cctx.pix_fmt = layout
             for frame in source.decode(video):
                 image = frame.to_ndarray(format="bgr24")
                 for face in app.get(image)[:1]:

@@ -56,7 +56,8 @@ def test_a_print_is_frozen_a_replay_moves_and_clips_differ(two_drawn):
         one, other = (
             pixels(s.path).astype(float) for s in two_drawn.samples(method) if "dimming" in s.video_id
         )
-        assert (one[0].mean() - one[1].mean() > 20) == moves
+        dimming = one[0].mean() - one[1].mean()
+        assert dimming > 12 if moves else abs(dimming) < 4
         assert np.abs(one[0] - other[0]).mean() > 3
 
 

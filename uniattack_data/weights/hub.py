@@ -5,7 +5,8 @@ from contextlib import contextmanager
 
 from uniattack_data.core.process import errors_only
 
-LONGEST_WAIT = 24 * 3600  # seconds; the hub's client overflows on an HF_HUB_ETAG_TIMEOUT that means "for ever"
+# In seconds. The hub's client overflows on an HF_HUB_ETAG_TIMEOUT that is meant as "for ever".
+LONGEST_WAIT = 24 * 3600
 
 
 @contextmanager

@@ -135,9 +135,19 @@ def _with_earlier_track(store: Dataset, video: Video, before: Video | None) -> V
     if before.track_version == video.track_version:
         return video
     old, new = store.track(before.track_key), store.track(video.track_key)
-    pairs = ((old.boxes, new.boxes), (old.landmarks, new.landmarks), (old.portraits, new.portraits))
-    same = all(a.shape == b.shape and np.allclose(a, b, atol=SAME_WITHIN, equal_nan=True) for a, b in pairs)
-    return replace(video, track_key=before.track_key, track_version=before.track_version) if same else video
+    if not _same_faces(old, new):
+        return video
+    return replace(video, track_key=before.track_key, track_version=before.track_version)
+
+
+def _same_faces(old: Track, new: Track) -> bool:
+    """Portraits are compared on average: at an edge, the least shift changes a pixel by several levels."""
+    places = (old.boxes, new.boxes), (old.landmarks, new.landmarks)
+    return (
+        all(a.shape == b.shape and np.allclose(a, b, atol=SAME_WITHIN, equal_nan=True) for a, b in places)
+        and old.portraits.shape == new.portraits.shape
+        and np.abs(old.portraits.astype(int) - new.portraits).mean() <= SAME_WITHIN
+    )
 
 
 def _failed(video: Video, reason: str) -> Video:
