@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 PACK ?= buffalo_l
 BIN := .venv/bin
 # Or each worker would compile the package anew.

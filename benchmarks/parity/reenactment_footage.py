@@ -33,7 +33,7 @@ def main() -> None:
         level
         for sample in samples
         if sample.method == seeded.Echoed.name
-        for level in map(cv2.PSNR, bgr_frames(sample.path), bgr_frames(live[sample.video_id]))
+        for level in map(cv2.PSNR, bgr_frames(sample.path), bgr_frames(live[sample.video_id]), strict=True)
     ]
     print(f"returning its input: {min(levels):.1f} dB at worst, {np.median(levels):.1f} median")
     for variant in options.variants:

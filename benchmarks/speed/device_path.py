@@ -72,7 +72,9 @@ def main() -> None:
         paths = (
             [s.path for s in store.samples() if s.method == name] for name in ("simswap", BlendedOnCpu.name)
         )
-        lowest = min(min(map(cv2.PSNR, *map(bgr_frames, pair))) for pair in zip(*paths, strict=True))
+        lowest = min(
+            min(map(cv2.PSNR, *map(bgr_frames, pair), strict=True)) for pair in zip(*paths, strict=True)
+        )
         print(f"The two agree to {lowest:.0f} dB at worst")
 
 

@@ -1,7 +1,5 @@
 """`uad-build evaluate`."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import uniattack_data as uad

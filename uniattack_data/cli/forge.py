@@ -25,6 +25,6 @@ def forge(options: ForgeOptions) -> None:
     raise typer.Exit(bool(result.failed))
 
 
-def forged(result: "Forged") -> None:
+def forged(result: Forged) -> None:
     say(f"Samples: {result.n_made} made, {result.n_reused} already done, {len(result.failed)} failed.")
     sample_table(result.samples)

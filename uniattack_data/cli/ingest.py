@@ -31,7 +31,7 @@ def ingest(options: IngestOptions) -> None:
     raise typer.Exit(bool(result.failed))
 
 
-def ingested(result: "Ingested") -> None:
+def ingested(result: Ingested) -> None:
     for listing in result.listings:
         _listed(listing)
         if listing.unknown:
@@ -46,7 +46,7 @@ def ingested(result: "Ingested") -> None:
     missing_sources(result.missing)
 
 
-def _previewed(result: "Ingested") -> None:
+def _previewed(result: Ingested) -> None:
     for listing in result.listings:
         _listed(listing)
         doubts = [*listing.unknown.items(), *((v.name, v.reason) for v in listing.videos if v.reason)]
@@ -66,7 +66,7 @@ def _previewed(result: "Ingested") -> None:
     say("No video was opened and nothing was written. Next: the same command without --dry-run.")
 
 
-def _listed(listing: "Listing") -> None:
+def _listed(listing: Listing) -> None:
     say(f"{listing.source} has {len(listing.videos):,} videos in the {listing.layout} layout.")
     for kind, count in listing.set_aside.items():
         say(f"Set aside: {count:,} {kind}.")

@@ -26,7 +26,7 @@ def methods(options: MethodsOptions) -> None:
     next_step(f"forge --method {options.name or 'NAME'}", dataset=options.dataset)
 
 
-def _show(infos: "list[MethodInfo]") -> None:
+def _show(infos: list[MethodInfo]) -> None:
     """Plain lines, since a table would cut the names short."""
     lacks = dict.fromkeys(info.lacks for info in infos if info.lacks)
     marks = {"": ""} | {text: " " + "*" * count for count, text in enumerate(lacks, 1)}

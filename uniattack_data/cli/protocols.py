@@ -23,7 +23,7 @@ def protocols(options: ProtocolsOptions) -> None:
     next_step(f"train-detector --protocol {next(iter(result.counts))}", manifests=options.out)
 
 
-def written(result: "Protocols") -> None:
+def written(result: Protocols) -> None:
     rows = [
         [name, split, *(counts.get(family, 0) for family in FAMILIES), sum(counts.values())]
         for name, by_split in result.counts.items()

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 def prune(options: PruneOptions) -> None:
     """List, then delete, what is missing or superseded."""
 
-    def confirm(pruning: "Pruning") -> bool:
+    def confirm(pruning: Pruning) -> bool:
         _to_be_pruned(pruning)
         return options.yes or typer.confirm("Delete these?", abort=True)
 
@@ -26,7 +26,7 @@ def prune(options: PruneOptions) -> None:
     next_step("status", dataset=options.dataset)
 
 
-def _to_be_pruned(pruning: "Pruning") -> None:
+def _to_be_pruned(pruning: Pruning) -> None:
     lists = {
         "Videos whose source is missing (if one was moved, ingest it first)": [
             v.name for v in pruning.videos

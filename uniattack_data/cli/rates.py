@@ -1,7 +1,5 @@
 """Tables of error rates, which training and scoring share."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 def remove_subject(options: RemoveSubjectOptions, yes: Yes = False) -> None:
     """Delete all that was made from a person. They stay out for good."""
 
-    def confirm(removal: "Removal") -> bool:
+    def confirm(removal: Removal) -> bool:
         _to_be_removed(removal)
         return yes or typer.confirm("Delete these?", abort=True)
 
@@ -32,7 +32,7 @@ def remove_subject(options: RemoveSubjectOptions, yes: Yes = False) -> None:
     next_step(f"forge{methods}" if methods else "protocols", dataset=options.dataset)
 
 
-def _to_be_removed(removal: "Removal") -> None:
+def _to_be_removed(removal: Removal) -> None:
     name = removal.subject
     say(f"To be deleted: the face tracks of {name} ({len(removal.videos):,}) and all samples made from them:")
     for sample in removal.samples:

@@ -39,7 +39,7 @@ def demo(options: DemoOptions) -> None:
     raise typer.Exit(result.failed)
 
 
-def _stage(result: "StageResult") -> None:
+def _stage(result: StageResult) -> None:
     summaries: dict[str, Callable[..., None]] = {
         "Ingested": ingested,
         "Forged": forged,
@@ -49,7 +49,7 @@ def _stage(result: "StageResult") -> None:
     summaries[type(result).__name__](result)
 
 
-def _ran(result: "Run") -> None:
+def _ran(result: Run) -> None:
     for lack, names in lists_by_key((lack, name) for name, lack in result.skipped.items()).items():
         say(f"Not run: {', '.join(names)} ({lack}).")
     if result.trained:

@@ -76,7 +76,7 @@ def check(options: CheckOptions) -> None:
     raise typer.Exit(not result.passed)
 
 
-def _show(infos: "list[WeightInfo]") -> None:
+def _show(infos: list[WeightInfo]) -> None:
     from uniattack_data.weights.store import store_folder
 
     # Plain lines, since a table would cut the links short.
@@ -96,7 +96,7 @@ def _show(infos: "list[WeightInfo]") -> None:
     next_step("weights download METHOD, or uad-build weights import PATH")
 
 
-def _summarise(infos: "list[WeightInfo]") -> None:
+def _summarise(infos: list[WeightInfo]) -> None:
     for info in infos:
         say(f"Failed: {info.problem}" if info.problem else f"{info.path}: {info.remark}.")
     n_failed = sum(bool(info.problem) for info in infos)

@@ -2,12 +2,11 @@
 
 import errno
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 SHOWN_NAMES = 5
-Model = TypeVar("Model", bound=BaseModel)
 
 
 class BuildError(Exception):
@@ -35,7 +34,7 @@ def invalid(what: str, error: ValidationError) -> BuildError:
     return BuildError(f"{what} is not valid ({'; '.join(problems)}).")
 
 
-def validated(kind: type[Model], values: Any, what: str) -> Model:
+def validated[Model: BaseModel](kind: type[Model], values: Any, what: str) -> Model:
     try:
         return kind.model_validate(values)
     except ValidationError as error:

@@ -10,15 +10,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from uniattack_data.core.progress import heartbeat, heartbeat_listeners
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 Server = Callable[[list[Any]], Sequence[Any]]
 
-_current: ContextVar["_Member | None"] = ContextVar("member", default=None)
+_current: ContextVar[_Member | None] = ContextVar("member", default=None)
 
 
 class _Cancelled(BaseException):
@@ -79,7 +77,9 @@ class _Member:
         self._paused.release()
 
 
-def together(server: Callable[[list[Item]], Sequence[Result]], request: Item, urgent: bool = False) -> Result:
+def together[Item, Result](
+    server: Callable[[list[Item]], Sequence[Result]], request: Item, urgent: bool = False
+) -> Result:
     """Have `server` answer this request, in one call with those of the other functions that wait for it.
 
     The server with the most requests goes first, after any that is `urgent`.
@@ -98,7 +98,9 @@ def alone() -> Iterator[None]:
         _current.reset(token)
 
 
-def in_lockstep(task: Callable[[Item], Result], items: Sequence[Item], width: int) -> list[Result]:
+def in_lockstep[Item, Result](
+    task: Callable[[Item], Result], items: Sequence[Item], width: int
+) -> list[Result]:
     """`task` of each item, with up to `width` under way. An exception in one stops all, and is raised."""
     if min(width, len(items)) <= 1:
         return list(map(task, items))

@@ -85,7 +85,7 @@ class Section(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False, defer
     def checked(cls, **values: Any) -> Self:
         return validated(cls, values, "An option")
 
-    def keyed(self, section: type["Section"]) -> dict[str, Any]:
+    def keyed(self, section: type[Section]) -> dict[str, Any]:
         """The values of `section`'s fields, defaults included, that go into a content key."""
         names = {name for name, field in section.model_fields.items() if Unkeyed not in field.metadata}
         return self.model_dump(mode="json", include=names)
@@ -105,14 +105,11 @@ class Options(Section, frozen=True):
         return {name: fields[name] for name in cls.positional} | fields
 
 
-Result = TypeVar("Result")
-
-
 def flag_of(field: FieldInfo) -> Flag:
     return next((item for item in reversed(field.metadata) if isinstance(item, Flag)), Flag())
 
 
-def takes(kind: type[Options]) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
+def takes[Result](kind: type[Options]) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
     """Give a function of one `kind` the fields as its arguments. Its own keywords follow them."""
 
     def decorate(function: Callable[..., Result]) -> Callable[..., Result]:

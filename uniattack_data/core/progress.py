@@ -5,13 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from operator import length_hint
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 LOG_SECONDS = 15
-Item = TypeVar("Item")
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 heartbeat_listeners: list[Callable[[], None]] = []
@@ -46,7 +44,7 @@ def progress(title: str, total: float) -> Iterator[Callable[[float], None]]:
         yield advance
 
 
-def with_progress(title: str, items: Iterable[Item], total: int = 0) -> Iterator[Item]:
+def with_progress[Item](title: str, items: Iterable[Item], total: int = 0) -> Iterator[Item]:
     """The items, each counted once the loop is done with it. A generator needs its `total`."""
     with progress(title, total or length_hint(items)) as advance:
         for item in items:

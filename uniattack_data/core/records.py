@@ -159,8 +159,8 @@ class Face:
 class MeshTrack:
     """A track's face mesh in every frame. Read `points` and `covers` through faces.outline."""
 
-    points: "FrameRows"  # frames x 468 x 3
-    covers: "FrameRows"  # frames x 128 x 16: a bit for each place where something is in front of the face
+    points: FrameRows  # frames x 468 x 3
+    covers: FrameRows  # frames x 128 x 16: a bit for each place where something is in front of the face
     flaws: Array  # a Flaw for each frame, or an empty string
     layout: Array  # each point's place in the unfolded face
     triangles: Array

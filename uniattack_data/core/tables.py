@@ -7,14 +7,12 @@ from dataclasses import fields
 from functools import cache, lru_cache
 from pathlib import Path
 from types import NoneType, SimpleNamespace, UnionType
-from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, get_args, get_origin, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 
 from uniattack_data.core.errors import BuildError, invalid
 from uniattack_data.core.files import atomic, relative, resolved
-
-Row = TypeVar("Row")
 
 # A spreadsheet runs text that starts with one of these, unless an apostrophe comes first.
 ESCAPED_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
@@ -65,7 +63,7 @@ def write_records(path: Path, kind: type[Any], records: Iterable[Any]) -> None:
     write_rows(path, [field.name for field in fields(kind)], map(vars, records))
 
 
-def read_records(path: Path, kind: type[Row]) -> list[Row]:
+def read_records[Row](path: Path, kind: type[Row]) -> list[Row]:
     folder = path.parent.resolve()
     return [from_cells(kind, row, folder, path) for row in _rows(path)]
 
@@ -77,7 +75,7 @@ def to_cells(record: Any, folder: Path) -> dict[str, Any]:
     }
 
 
-def from_cells(kind: type[Row], cells: Mapping[str, Any], folder: Path, origin: Path) -> Row:
+def from_cells[Row](kind: type[Row], cells: Mapping[str, Any], folder: Path, origin: Path) -> Row:
     adapter, optional, paths, tuples = _layout(kind)  # type: ignore[arg-type]
     values = dict(cells)
     for name in optional:
@@ -106,7 +104,7 @@ def _layout(kind: type[Any]) -> tuple[TypeAdapter[Any], set[str], set[str], set[
 
 
 def _members(hint: Any) -> tuple[Any, ...]:
-    return get_args(hint) if get_origin(hint) in (UnionType, Union) else (hint,)
+    return get_args(hint) if isinstance(hint, UnionType) else (hint,)
 
 
 # Paths are most of the cost of a large table, and the rows share few folders.

@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from pydantic import BaseModel
 
-from uniattack_data.core.errors import BuildError, Model, validated
+from uniattack_data.core.errors import BuildError, validated
 
 MOST_BYTES = 1_000_000
 MOST_VALUES = 100_000
@@ -32,7 +33,7 @@ for _tag in ("int", "float", "bool", "timestamp"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", yaml.SafeLoader.construct_yaml_str)  # type: ignore[type-var]
 
 
-def read_model(path: Path, kind: type[Model], name: str, least: str) -> Model:
+def read_model[Model: BaseModel](path: Path, kind: type[Model], name: str, least: str) -> Model:
     """A file that holds one `kind`. Errors call it by `name`, and say the `least` that it needs."""
     if not isinstance(content := read_yaml(path), dict):
         raise BuildError(f"{path} is not a {name}: it needs at least {least}.")

@@ -1,7 +1,5 @@
 """Detectors, found by name: one file each in `models`, another package's entry point, or any timm model."""
 
-from __future__ import annotations
-
 import difflib
 from collections.abc import Mapping
 from functools import cache

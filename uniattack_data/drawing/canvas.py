@@ -22,7 +22,7 @@ class Canvas:
     scale: float  # pixels per face unit
 
     @classmethod
-    def covering(cls, half_width: float, top: float, bottom: float, scale: float) -> "Canvas":
+    def covering(cls, half_width: float, top: float, bottom: float, scale: float) -> Canvas:
         reach = round(half_width * scale)
         x = np.arange(-reach, reach + 1, dtype=np.float32) / scale
         y = np.arange(round(top * scale), round(bottom * scale), dtype=np.float32) / scale
@@ -36,7 +36,7 @@ class Canvas:
     def origin(self) -> Array:
         return np.array([self.x[0, 0], self.y[0, 0]])
 
-    def crop(self, half_width: float, top: float, bottom: float) -> tuple["Canvas", Window]:
+    def crop(self, half_width: float, top: float, bottom: float) -> tuple[Canvas, Window]:
         """Return a centred part of this canvas and where it lies."""
         columns = slice(*np.searchsorted(self.x[0], [-half_width, half_width]))
         rows = slice(*np.searchsorted(self.y[:, 0], [top, bottom]))

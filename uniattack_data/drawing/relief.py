@@ -109,7 +109,7 @@ class Light:
     warmth: float
 
     @classmethod
-    def random(cls, rng: np.random.Generator) -> "Light":
+    def random(cls, rng: np.random.Generator) -> Light:
         return cls(rng.uniform(-0.85, 0.85), rng.uniform(-0.55, -0.25), rng.uniform(-0.035, 0.02))
 
     def shade(self, canvas: Canvas, height: Array) -> tuple[Array, Array]:

@@ -25,7 +25,7 @@ class CropSpec:
     side: float = 112.0
     repeat_edge: bool = False  # past the frame's edge; networks were trained on black
 
-    def sized_for(self, landmarks: Array) -> "Crop":
+    def sized_for(self, landmarks: Array) -> Crop:
         """Fix the size for a clip, from the landmarks of its tracked frames."""
         if self.size is not None:
             return Crop(self, self.size)

@@ -55,7 +55,7 @@ class Region:
     from_crop: Array
 
     @classmethod
-    def of(cls, crop_mask: Mask, matrix: Array, frame_shape: tuple[int, ...]) -> "Region":
+    def of(cls, crop_mask: Mask, matrix: Array, frame_shape: tuple[int, ...]) -> Region:
         x, y, width, height = cv2.boundingRect(crop_mask)
         back = cv2.invertAffineTransform(matrix)
         corners = transform(np.array([(i, j) for i in (x - 1, x + width) for j in (y - 1, y + height)]), back)

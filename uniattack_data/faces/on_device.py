@@ -16,7 +16,7 @@ from uniattack_data.inference.optimise import finite
 
 def cut(images: Sequence[Image], matrices: Sequence[Array], crop: Crop, device: str) -> Tensor:
     """`Crop.cut` for a batch, as N x 3 x size x size in 0..1."""
-    parts, from_parts = zip(*map(crop.source_of, images, matrices), strict=True)
+    parts, from_parts = zip(*map(crop.source_of, images, matrices, strict=True), strict=True)
     planes = [
         _blurred(_uploaded(part, device), crop.blur(m)) for part, m in zip(parts, matrices, strict=True)
     ]

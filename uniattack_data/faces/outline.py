@@ -65,7 +65,7 @@ class Outline:
     jaw_drop: float = 0.0  # room for a mouth that opens wider than the subject's
 
     @classmethod
-    def drawn(cls, rng: np.random.Generator) -> "Outline":
+    def drawn(cls, rng: np.random.Generator) -> Outline:
         """Softness and extent vary, so that no one outline marks the attacks."""
         angles = np.linspace(0, 2 * np.pi, len(BELOW_HAIR), endpoint=False)
         waves = sum(rng.uniform(0, 0.04 / n) * np.cos(n * angles + rng.uniform(0, 7)) for n in (1, 2, 3))

@@ -23,12 +23,12 @@ class Strangers:
     spread: float
 
     @classmethod
-    def assumed(cls, match: float) -> "Strangers":
+    def assumed(cls, match: float) -> Strangers:
         """From the recogniser's threshold alone, for people too few to measure."""
         return cls(0.0, float(np.arctanh(match)) / NormalDist().inv_cdf(1 - MATCH_RATE))
 
     @classmethod
-    def measured(cls, cosines: Array, people: int) -> "Strangers":
+    def measured(cls, cosines: Array, people: int) -> Strangers:
         """By quantiles, which a few true matches cannot move. Few people measure the spread only roughly."""
         centre, upper = np.arctanh(np.quantile(cosines, [0.5, 0.9]).clip(-0.9999, 0.9999)).tolist()
         return cls(centre, (HEAVY_TAIL + 2 / people) * (upper - centre) / NormalDist().inv_cdf(0.9))

@@ -41,14 +41,14 @@ def differences(fake: Mapping[int, Image], boxes: Array, live: Iterable[Image]) 
         live: The frames of the live video.
     """
     windows = [_window(boxes[index], image) for index, image in fake.items()]
-    patches = list(map(_patch, fake.values(), windows))
+    patches = list(map(_patch, fake.values(), windows, strict=True))
     nearest = [(np.inf, patch) for patch in patches]
     for image in live:
         for place, (window, patch) in enumerate(zip(windows, patches, strict=True)):
             other = _patch(image, window)
             if (distance := cv2.norm(patch, other, cv2.NORM_L1)) < nearest[place][0]:
                 nearest[place] = distance, other
-    return list(map(_difference, patches, (other for _, other in nearest), windows))
+    return list(map(_difference, patches, (other for _, other in nearest), windows, strict=True))
 
 
 def _window(box: Array, image: Image) -> Array:

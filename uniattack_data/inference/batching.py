@@ -37,7 +37,7 @@ class SharedNetwork:
             return _Shared.apply(pictures, self)
         return together(self._outputs, pictures)
 
-    def passes(self, requests: list[Tensor]) -> list[tuple[Tensor, "_Pass", slice]]:
+    def passes(self, requests: list[Tensor]) -> list[tuple[Tensor, _Pass, slice]]:
         shared = _Pass(self._padded, torch.cat(requests))
         replies = []
         start = 0
@@ -77,7 +77,7 @@ class SharedNetwork:
         return (
             full[0].shape == (FULL, *single[0].shape[1:])
             and bool((expected[0][:1] - single[0]).norm() <= MOST_ERROR * single[0].norm())
-            and all(map(torch.equal, expected, moved))
+            and all(map(torch.equal, expected, moved, strict=True))
         )
 
     def _run_probes(self, size: int, shift: int, side: int, device: torch.device, grad: bool) -> list[Tensor]:

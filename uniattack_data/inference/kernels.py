@@ -49,11 +49,11 @@ def processor() -> Processor:
 class Value:
     """An index, a float32, or a vector of lanes."""
 
-    def __init__(self, code: "Code", held: Any) -> None:
+    def __init__(self, code: Code, held: Any) -> None:
         self.code = code
         self.held = held
 
-    def _apply(self, on_integers: str, on_floats: str, other: "Value | float") -> "Value":
+    def _apply(self, on_integers: str, on_floats: str, other: Value | float) -> Value:
         operands = self.held, self.code.like(self, other).held
         if FLOAT in (self.held.type, getattr(self.held.type, "element", None)):
             return Value(self.code, getattr(self.code.builder, on_floats)(*operands, flags=["contract"]))
@@ -68,33 +68,33 @@ class Value:
     __lshift__ = partialmethod(_apply, "shl", "")
     __rshift__ = partialmethod(_apply, "lshr", "")
 
-    def __lt__(self, other: "Value | float") -> "Value":
+    def __lt__(self, other: Value | float) -> Value:
         builder = self.code.builder
         compare = builder.icmp_signed if self.held.type == INDEX else builder.fcmp_ordered
         return Value(self.code, compare("<", self.held, self.code.like(self, other).held))
 
-    def cast(self, how: str, element: Any) -> "Value":
+    def cast(self, how: str, element: Any) -> Value:
         return Value(self.code, getattr(self.code.builder, how)(self.held, self.code.vector(element)))
 
-    def choose(self, if_true: "Value", if_false: "Value") -> "Value":
+    def choose(self, if_true: Value, if_false: Value) -> Value:
         return Value(self.code, self.code.builder.select(self.held, if_true.held, if_false.held))
 
-    def at_most(self, limit: "Value | float") -> "Value":
+    def at_most(self, limit: Value | float) -> Value:
         return (self < limit).choose(self, self.code.like(self, limit))
 
-    def in_every_lane(self) -> "Value":
+    def in_every_lane(self) -> Value:
         builder = self.code.builder
         first = builder.insert_element(self.code.vector(self.held.type)(None), self.held, WORD(0))
         return Value(self.code, builder.shuffle_vector(first, first, self.code.vector(WORD)(None)))
 
-    def total(self) -> "Value":
+    def total(self) -> Value:
         name = f"llvm.vector.reduce.fadd.v{self.code.lanes}f32"
         return self.code.intrinsic(name, FLOAT, FLOAT(0), self.held, fastmath=["reassoc"])
 
-    def root(self) -> "Value":
+    def root(self) -> Value:
         return self.code.intrinsic(f"llvm.sqrt.v{self.code.lanes}f32", self.held.type, self.held)
 
-    def plus_pairs(self, a: "Value", b: "Value") -> "Value":
+    def plus_pairs(self, a: Value, b: Value) -> Value:
         """Each lane of `a` and `b` holds two 16-bit integers. Adds both products, in one instruction."""
         return self.code.intrinsic("llvm.x86.avx512.vpdpwssd.512", self.held.type, self.held, a.held, b.held)
 
@@ -102,12 +102,12 @@ class Value:
 class Pointer:
     """Into a tensor. Vectors are read from bfloat16 as float32, and rounded as they are written."""
 
-    def __init__(self, code: "Code", held: Any, dtype: torch.dtype) -> None:
+    def __init__(self, code: Code, held: Any, dtype: torch.dtype) -> None:
         self.code = code
         self.held = held
         self.dtype = dtype
 
-    def __add__(self, offset: Value | int) -> "Pointer":
+    def __add__(self, offset: Value | int) -> Pointer:
         index = offset.held if isinstance(offset, Value) else INDEX(offset)
         moved = self.code.builder.gep(self.held, [index], source_etype=ELEMENTS[self.dtype])
         return Pointer(self.code, moved, self.dtype)
@@ -118,10 +118,10 @@ class Pointer:
     def __setitem__(self, offset: Value | int, value: Value) -> None:
         self.code.builder.store(value.held, (self + offset).held)
 
-    def viewed(self, dtype: torch.dtype) -> "Pointer":
+    def viewed(self, dtype: torch.dtype) -> Pointer:
         return Pointer(self.code, self.held, dtype)
 
-    def unless(self, condition: Value, other: "Pointer") -> "Pointer":
+    def unless(self, condition: Value, other: Pointer) -> Pointer:
         return Pointer(self.code, self.code.builder.select(condition.held, other.held, self.held), self.dtype)
 
     def read(self) -> Value:
@@ -195,7 +195,7 @@ class Code:
         function = module.globals.get(name) or ir.Function(module, kind, name)
         return Value(self, self.builder.call(function, operands, **options))
 
-    def call(self, kernel: "Kernel", *arguments: Value | Pointer | int) -> None:
+    def call(self, kernel: Kernel, *arguments: Value | Pointer | int) -> None:
         function = self.builder.inttoptr(INDEX(kernel.address), kernel.kind.as_pointer())
         self.builder.call(function, [INDEX(a) if isinstance(a, int) else a.held for a in arguments])
 

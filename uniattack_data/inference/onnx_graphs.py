@@ -91,7 +91,7 @@ def at_fixed_shape(path: str, shape: tuple[int, ...], device: str) -> fx.GraphMo
     return network
 
 
-def checked_graph(path: str, shape: tuple[int, ...], device: str, session: Any) -> "CudaGraphRunner | None":
+def checked_graph(path: str, shape: tuple[int, ...], device: str, session: Any) -> CudaGraphRunner | None:
     """A network's CUDA graph, unless that cannot be made or differs from its ONNX Runtime `session`."""
     probe = 2 * probes(shape[0], shape[-1], "cpu").contiguous().numpy() - 1
     expected = session.run(None, {session.get_inputs()[0].name: probe})

@@ -1,7 +1,6 @@
 """Choosing a network's precision. 16 bits are tried against plain float32 before any sample gets them."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -12,8 +11,6 @@ from uniattack_data.core.devices import asked_dtype
 from uniattack_data.core.errors import BuildError
 from uniattack_data.core.process import hold_torch
 from uniattack_data.core.progress import console
-
-Network = TypeVar("Network")
 
 # The first CUDA capabilities whose tensor cores take these types.
 VOLTA_FLOAT16 = (7, 0)
@@ -43,7 +40,7 @@ def probes(count: int, size: int, device: str | torch.device) -> Tensor:
     return pictures.to(device, memory_format=torch.channels_last)
 
 
-def at_safe_precision(
+def at_safe_precision[Network](
     name: str,
     fastest: str,
     read: Callable[[], Network],
@@ -70,7 +67,7 @@ def at_safe_precision(
             return network
     except torch.OutOfMemoryError:
         raise
-    except (BuildError, RuntimeError):  # it overflows, or a kernel lacks this type
+    except BuildError, RuntimeError:  # it overflows, or a kernel lacks this type
         pass
     del network
     say_plain(name, f"in {fastest}")

@@ -5,11 +5,8 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
 
 from uniattack_data.media.decode import Frame
-
-Item = TypeVar("Item")
 
 FRAMES_AHEAD = 8
 
@@ -37,7 +34,7 @@ def ahead(frames: Iterator[Frame]) -> Generator[Frame]:
             yield frame
 
 
-def behind(store: Callable[[Item], None], items: Iterable[Item]) -> None:
+def behind[Item](store: Callable[[Item], None], items: Iterable[Item]) -> None:
     """Store each item, in order, while the next is made."""
     if not _has_spare_core.get():
         for item in items:

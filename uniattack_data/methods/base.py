@@ -45,7 +45,7 @@ class Attempt:
     zoom: float  # frame pixels to a crop pixel
     key: bool  # a key frame starts from no perturbation
     failures: int = 0  # how often this frame has failed its check
-    previous: "Perturbed | None" = None  # the result that failed last
+    previous: Perturbed | None = None  # the result that failed last
     # Under a lossy codec: what a real encoder leaves of a masked perturbation.
     through_codec: Callable[[Array], Array] | None = None
 
@@ -149,7 +149,7 @@ class Editor:
     notes: Mapping[str, Any] = field(default_factory=dict)  # choices that go into the sample's record
     # The same edit on tensors, N x 3 x size x size in 0..1, given the landmarks and the frames' indices.
     # On a GPU it is used in place of `apply`, and the faces stay there from cutting to blending.
-    generate: "Callable[[Tensor, Array, Sequence[int]], Tensor] | None" = None
+    generate: Callable[[Tensor, Array, Sequence[int]], Tensor] | None = None
     # In a dataset with a mesh, in place of `mask`: draws the mask from a frame's mesh; see faces.outline.
     outline: Callable[[Array], Mask] | None = None
     # If given, the face gets the footage's grain, and this multiple of its sharpness. Only `apply` is used.

@@ -79,7 +79,7 @@ class Chain(Generator, frozen=True):
             landmarks = track.landmarks[list(faces.frames)]
             for label, editor in editors.items():
                 images = _edited(editor, masks[label], images, landmarks, faces.frames)
-            return list(map(window.align, images, landmarks))
+            return list(map(window.align, images, landmarks, strict=True))
 
         return Editor(
             apply,
@@ -99,8 +99,8 @@ def _edited(
     crop = editor.crop
     assert crop is not None
     matrices = list(map(crop.matrix, landmarks))
-    points = np.stack(list(map(transform, landmarks, matrices)))
-    crops = editor.apply(Faces(list(map(crop.cut, images, matrices)), points, frames, images))
+    points = np.stack(list(map(transform, landmarks, matrices, strict=True)))
+    crops = editor.apply(Faces(list(map(crop.cut, images, matrices, strict=True)), points, frames, images))
     results = []
     for image, frame, face in zip(images, frames, crops, strict=True):
         region = masks.place(frame, crop, image.shape)[2]

@@ -18,7 +18,7 @@ class Curve:
     flagged: Array  # live rows at or above it
 
     @classmethod
-    def of(cls, labels: Array, scores: Array) -> "Curve":
+    def of(cls, labels: Array, scores: Array) -> Curve:
         if np.unique(labels).size < 2:
             raise BuildError("Error rates need both live and attack scores.")
         if not np.isfinite(scores).all():

@@ -26,7 +26,7 @@ class Scores:
     columns: dict[str, Array]  # text, empty where unknown
 
     @classmethod
-    def from_rows(cls, rows: Iterable[Mapping[str, Any]]) -> "Scores":
+    def from_rows(cls, rows: Iterable[Mapping[str, Any]]) -> Scores:
         rows = list(rows)
         names = dict.fromkeys([*(name for row in rows for name in row), "method", "subject", "sample_id"])
         return cls(
@@ -39,7 +39,7 @@ class Scores:
             },
         )
 
-    def __getitem__(self, rows: Array) -> "Scores":
+    def __getitem__(self, rows: Array) -> Scores:
         columns = {name: cells[rows] for name, cells in self.columns.items()}
         return Scores(self.labels[rows], self.values[rows], columns)
 
@@ -61,7 +61,7 @@ class Scores:
     def curve(self) -> Curve:
         return Curve.of(self.labels, self.values)
 
-    def by_video(self) -> "Scores":
+    def by_video(self) -> Scores:
         """The mean score of each video. A name may recur under another method or person."""
         keys = np.c_[self.columns["sample_id"], self.columns["subject"], self.methods, self.labels]
         _, first, video = np.unique(keys, axis=0, return_index=True, return_inverse=True)
@@ -83,7 +83,7 @@ class Thresholds:
     video: float | None  # for the mean score of a video's frames; None where there are no videos
 
     @classmethod
-    def from_dev(cls, dev: Scores, max_bpcer: float) -> "Thresholds":
+    def from_dev(cls, dev: Scores, max_bpcer: float) -> Thresholds:
         """Where dev's two error rates meet, or higher if that flags over `max_bpcer` of its live rows."""
         videos = dev.by_video() if dev.has("sample_id") else None
         return cls(dev.curve().threshold(max_bpcer), videos.curve().threshold(max_bpcer) if videos else None)

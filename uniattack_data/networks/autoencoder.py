@@ -42,7 +42,7 @@ class Autoencoder(nn.Module):
                 path, "is damaged, or is not Stable Diffusion's autoencoder as diffusers saves it."
             ) from error
 
-    def ready(self, device: str, precision: str) -> "Autoencoder":
+    def ready(self, device: str, precision: str) -> Autoencoder:
         optimise(self, device, precision)
         if device == "cpu":  # where torch's fused attention is several times slower than two products
             self.network.set_attn_processor(AttnProcessor())

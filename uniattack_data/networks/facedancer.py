@@ -121,7 +121,7 @@ def read_model(path: Path, inputs: list[list[int]], output: list[int], what: str
     wrong = WeightsError(path, f"is the wrong file: it is not {what}.")
     try:
         graph = KerasGraph(config, weights.__getitem__).eval().requires_grad_(False)
-        if len(graph.shapes) != len(inputs) or not all(map(_fits, graph.shapes, inputs)):
+        if len(graph.shapes) != len(inputs) or not all(map(_fits, graph.shapes, inputs, strict=True)):
             raise wrong
         with torch.no_grad():
             trial = graph(*(torch.zeros(1, *shape).movedim(-1, 1) for shape in inputs))

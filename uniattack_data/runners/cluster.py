@@ -10,7 +10,7 @@ from typing import Any
 
 from uniattack_data.core.errors import BuildError
 from uniattack_data.core.process import default_environment
-from uniattack_data.runners.task import CRASHED, ONE_THREAD, Job, Result, hang_seconds, in_worker
+from uniattack_data.runners.task import CRASHED, ONE_THREAD, hang_seconds, in_worker
 
 RETRIES = 3  # more than on one machine, since a lost node is no fault of the video
 JOBS_A_GPU = 4  # decoding and encoding leave a GPU idle under fewer
@@ -26,7 +26,7 @@ class Cluster:
     def count(self, resource: str) -> int:
         return int(self._ray.cluster_resources().get(resource, 0))
 
-    def run_jobs(
+    def run_jobs[Job, Result](
         self,
         task: Callable[[Job], Result],
         jobs: Iterable[Job],
@@ -103,7 +103,9 @@ def connected(address: str) -> Iterator[Cluster]:
 
 
 class _Worker:
-    def run(self, release: str, task: Callable[[Job], Result], job: Job, timeout: float) -> Result:
+    def run[Job, Result](
+        self, release: str, task: Callable[[Job], Result], job: Job, timeout: float
+    ) -> Result:
         if (here := version("uniattack-data")) != release:
             raise BuildError(f"A node has release {here} of uniattack-data, and this machine has {release}.")
         return in_worker(task, job, timeout)

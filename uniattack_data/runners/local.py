@@ -20,7 +20,7 @@ from threadpoolctl import ThreadpoolController
 from uniattack_data.core.devices import fitting_on
 from uniattack_data.core.programs import kill_with_children
 from uniattack_data.media.overlap import spare_core
-from uniattack_data.runners.task import CRASHED, ONE_THREAD, Job, Result, hang_seconds, in_worker, one_thread
+from uniattack_data.runners.task import CRASHED, ONE_THREAD, hang_seconds, in_worker, one_thread
 
 IDLE_SECONDS = 20
 DEFAULT_WORKERS_AT_MOST = 16
@@ -69,7 +69,7 @@ def default_workers(bytes_each: float = 1, device: str = "cpu") -> int:
     return max(1, min(loky.cpu_count(), DEFAULT_WORKERS_AT_MOST, fitting))
 
 
-def run_jobs(
+def run_jobs[Job, Result](
     task: Callable[[Job], Result],
     jobs: Iterable[Job],
     workers: int | None,
@@ -117,7 +117,7 @@ def run_jobs(
             free.append(slot)
             try:
                 result, error = pipe.recv()
-            except (EOFError, OSError):
+            except EOFError, OSError:
                 _workers.pop(slot).kill()
                 if tries < TRIES:
                     waiting.append((job, tries + 1))

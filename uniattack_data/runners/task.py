@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import cv2
 
@@ -15,15 +14,12 @@ from uniattack_data.core.process import one_torch_thread, own_process, reuse_fre
 from uniattack_data.core.progress import heartbeat_listeners
 from uniattack_data.media.overlap import spare_core
 
-Job = TypeVar("Job")
-Result = TypeVar("Result")
-
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 CRASHED = "The worker crashed, hung or ran out of memory on this video, on every try."
 HANG_SECONDS = 1800  # several times the slowest frame of the slowest attack on one core
 
 
-def in_worker(
+def in_worker[Job, Result](
     task: Callable[[Job], Result], job: Job, timeout: float, gpu: int | None = None, spare: bool = False
 ) -> Result:
     """Run one job in a worker process.

@@ -6,7 +6,6 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import TypeVar
 
 from uniattack_data.core.errors import BuildError
 from uniattack_data.core.grouping import lists_by_key
@@ -14,8 +13,6 @@ from uniattack_data.core.records import SPLIT_WORDS, SUBJECT_COLUMNS, Split
 from uniattack_data.sources.list_names import without_personal_digits
 from uniattack_data.sources.spellings import spelling
 from uniattack_data.sources.spreadsheet import MEANS_CONSENT, TITLE_LINES, Line, read_lines
-
-Value = TypeVar("Value")
 
 SHEET_NAME = "subjects.csv"
 MOST_LINES = 1_000_000
@@ -40,7 +37,7 @@ class SheetRow:
     consent: bool | None = None
     attributes: dict[str, str] = field(default_factory=dict)
 
-    def over(self, other: "SheetRow") -> "SheetRow":
+    def over(self, other: SheetRow) -> SheetRow:
         """This row, with its gaps filled from the other. A refusal in either stands."""
         consent = other.consent if self.consent is None or other.consent is False else self.consent
         return SheetRow(self.split or other.split, consent, other.attributes | self.attributes)
@@ -98,7 +95,7 @@ def loosely(subject: str) -> str:
     return subject.strip().casefold().removesuffix(".0").lstrip("0")
 
 
-def _word(line: Line, column: str, words: Mapping[str, Value]) -> Value | None:
+def _word[Value](line: Line, column: str, words: Mapping[str, Value]) -> Value | None:
     if (cell := line.cells.get(column)) is None:
         return None
     if cell.casefold() not in words:
@@ -122,7 +119,7 @@ def sheets_of(source: Path) -> list[Path]:
     folder = source.parent if is_table(source) or source.is_file() else source
     try:
         sheet = sheet_in(folder, besides=source)
-    except (FileNotFoundError, NotADirectoryError, PermissionError):
+    except FileNotFoundError, NotADirectoryError, PermissionError:
         return []
     return [path for path in (source if is_table(source) else None, sheet) if path]
 

@@ -40,7 +40,7 @@ class SourceClip(NamedTuple):
 class Folder:
     path: str
     name: str
-    folders: list["Folder"] = field(default_factory=list)
+    folders: list[Folder] = field(default_factory=list)
     files: list[str] = field(default_factory=list)  # all but the pictures, of which there can be millions
     has_pictures: bool = False
     passed_over: Collection[str] = ()  # the entries that uad-build wrote
@@ -73,7 +73,7 @@ class Folder:
     def as_frames(self) -> SourceClip:
         return SourceClip(self.path, self.name or ".", "frames")
 
-    def walk(self) -> Iterator["Folder"]:
+    def walk(self) -> Iterator[Folder]:
         yield self
         for folder in self.folders:
             yield from folder.walk()

@@ -23,7 +23,7 @@ def looked_for(video: Video) -> Video:
         for file in frame_files(video.path) if video.path.is_dir() else [video.path]:
             os.close(os.open(file, os.O_RDONLY))
         still_other = video.presence == "replaced" and content_hash(video.path) != video.sha256
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return with_presence(video, "missing")
     except OSError as error:
         return replace(video, presence="unreadable", reason=f"It cannot be read: {error.strerror}.")

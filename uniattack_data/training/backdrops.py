@@ -25,7 +25,7 @@ class Backdrop:
     mask: Mask
 
     @classmethod
-    def drawn(cls, live: Image, landmarks: Array, rng: np.random.Generator) -> "Backdrop":
+    def drawn(cls, live: Image, landmarks: Array, rng: np.random.Generator) -> Backdrop:
         """The room for this crop, and for any attack that keeps its surroundings. Landmarks are in pixels."""
         side, smooth = len(live), cv2.GaussianBlur(live, (0, 0), 1)
         filled, flags = np.zeros((side + 2, side + 2), np.uint8), cv2.FLOODFILL_MASK_ONLY | 4 | 255 << 8

@@ -45,7 +45,7 @@ class RandomCamera:
     noise_seed: int
 
     @classmethod
-    def drawn(cls, rng: np.random.Generator) -> "RandomCamera":
+    def drawn(cls, rng: np.random.Generator) -> RandomCamera:
         """Each flaw is left out of some draws, so that clean pictures stay among those that are seen."""
 
         def sometimes(chance: float, low: float, high: float, otherwise: float = 0.0) -> float:
@@ -72,7 +72,7 @@ class RandomCamera:
         )
 
     @classmethod
-    def of_video(cls, row: ManifestRow) -> "RandomCamera":
+    def of_video(cls, row: ManifestRow) -> RandomCamera:
         """A fixed draw, which a video's frames share with the attacks that were made from them."""
         return cls.drawn(np.random.default_rng(int(key_of(row.subject, row.video_id), 16)))
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 import torch
@@ -24,8 +24,6 @@ LARGEST_SHIFT = 0.06  # of the crop's side
 ORIGIN, LANDMARKS = 3, slice(4, None)  # of a row of targets
 # The manifests of 0.1.0 have no landmarks, so they get those of a frontal face, as shares of its box.
 USUAL_LANDMARKS = np.array([(0.33, 0.4), (0.67, 0.4), (0.5, 0.58), (0.37, 0.75), (0.63, 0.75)])
-
-Item = TypeVar("Item")
 
 
 class Crops:
@@ -133,7 +131,7 @@ def in_parts(numbers: Array, size: int) -> list[Array]:
     return [numbers[start : start + size] for start in range(0, len(numbers), size)]
 
 
-def in_advance(items: Iterable[Item]) -> Iterator[Item]:
+def in_advance[Item](items: Iterable[Item]) -> Iterator[Item]:
     """Take each item one turn before it is needed, so that the work that taking it starts is under way."""
     waiting: list[Item] = []
     for item in items:

@@ -2,14 +2,12 @@
 
 import os
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import nn
 
 from uniattack_data.core.progress import console
-
-Value = TypeVar("Value")
 
 LONGEST_WAIT = timedelta(hours=6)  # the others wait while the first scores
 
@@ -43,7 +41,7 @@ class DistributedContext:
         self._accelerator.free_memory()
         return self._accelerator.prepare(network)
 
-    def broadcast(self, value: Value | None) -> Value:
+    def broadcast[Value](self, value: Value | None) -> Value:
         values: list[Any] = [value]
         if self._accelerator is not None:
             from accelerate.utils import broadcast_object_list

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from uniattack_data.core.errors import BuildError
 from uniattack_data.core.options import OneOrMany, Section
 
-DEFAULT_RECIPE: "TrainingRecipe" = "paired"
+DEFAULT_RECIPE: TrainingRecipe = "paired"
 PAIRED_BPCER = 0.1
 
 TrainingRecipe = Literal["paired", "plain", "robust"]

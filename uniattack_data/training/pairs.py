@@ -41,11 +41,11 @@ class _Example:
         """In pixels."""
         return self.targets[LANDMARKS].reshape(5, 2) * len(self.pixels)
 
-    def showing(self, crop: Array, mask: Array | None = None) -> "_Example":
+    def showing(self, crop: Array, mask: Array | None = None) -> _Example:
         rest = self.pixels[..., 3:] if mask is None else mask[..., None]
         return replace(self, pixels=np.dstack([crop, rest])[..., : self.pixels.shape[-1]])
 
-    def through(self, camera: RandomCamera) -> "_Example":
+    def through(self, camera: RandomCamera) -> _Example:
         side, targets = len(self.pixels), self.targets.copy()
         targets[ORIGIN] = Origin.CAMERA
         targets[LANDMARKS] = transform(self.landmarks, camera.matrix(side)).ravel() / side

@@ -126,12 +126,12 @@ class TrainStep:
         for buffer, before in zip(self._network.buffers(), statistics, strict=True):
             buffer.copy_(before)
 
-    def _trial(self, pixels: Tensor, targets: Tensor, seed: int, precision: str) -> "_Outcome":
+    def _trial(self, pixels: Tensor, targets: Tensor, seed: int, precision: str) -> _Outcome:
         with seeded(seed, str(self._device)):
             loss = self._batch_loss(self._network, pixels, targets, precision)
         return _Outcome.of(loss, torch.autograd.grad(TRIAL_SCALE * loss, self._learning(), allow_unused=True))
 
-    def _replayed(self, graph: torch.cuda.CUDAGraph, seed: int) -> "_Outcome":
+    def _replayed(self, graph: torch.cuda.CUDAGraph, seed: int) -> _Outcome:
         with seeded(seed, str(self._device)):
             graph.replay()
         outcome = _Outcome.of(self._loss, [parameter.grad for parameter in self._learning()])
@@ -179,10 +179,10 @@ class _Outcome(NamedTuple):
     overflowed: bool = False
 
     @classmethod
-    def of(cls, loss: Tensor, gradients: Sequence[Tensor | None]) -> "_Outcome":
+    def of(cls, loss: Tensor, gradients: Sequence[Tensor | None]) -> _Outcome:
         return cls(loss.item(), torch.cat([part.flatten() for part in gradients if part is not None]))
 
-    def agrees_with(self, plain: "_Outcome") -> bool:
+    def agrees_with(self, plain: _Outcome) -> bool:
         if not abs(self.loss - plain.loss) <= MOST_LOSS_ERROR * max(1, abs(plain.loss)):
             return False
         cosine = torch.cosine_similarity(self.gradient, plain.gradient, dim=0)

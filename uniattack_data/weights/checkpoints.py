@@ -30,7 +30,7 @@ class InertObject:
     def __init__(self, *arguments: Any, **_options: Any) -> None:
         self.arguments = arguments
 
-    def __call__(self, *_arguments: Any) -> "InertObject":
+    def __call__(self, *_arguments: Any) -> InertObject:
         return InertObject()
 
     def __setstate__(self, state: Any) -> None:

@@ -1,7 +1,5 @@
 """Loading published weights, with a clear error where they cannot be had."""
 
-from __future__ import annotations
-
 import hashlib
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any

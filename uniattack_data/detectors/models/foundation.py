@@ -162,7 +162,7 @@ class TwoViews(Network):
             self.config["traces"], self.traces = True, TraceNetwork().to(self.heads.device)
             self.traces.fit(torch.stack(seen.face_pairs), torch.cat(seen.faces), self.settings.trace_steps)
 
-    def _look_at(self, batch: Batch, seen: "_Seen", in_both_views: bool) -> None:
+    def _look_at(self, batch: Batch, seen: _Seen, in_both_views: bool) -> None:
         """The camera shows how live crops vary. It blurs what an attack changes, so those are skipped."""
         live, attacks = batch.crops.chunk(2)
         heads, origins = _heads_of(batch)[len(live) :], batch.origins[len(live) :]

@@ -62,7 +62,7 @@ class Objective:
 
     def logit_margins(self, logits: list[Tensor]) -> Tensor:
         """Victims by images. Negative where fooled."""
-        return torch.stack(list(map(logit_margin, logits, self.labels)))
+        return torch.stack(list(map(logit_margin, logits, self.labels, strict=True)))
 
     def cross_entropy(self, logits: list[Tensor]) -> Tensor:
         if len(logits) == 1:

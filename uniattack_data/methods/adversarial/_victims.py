@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache, lru_cache, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -25,8 +25,6 @@ from uniattack_data.methods.base import Clip
 from uniattack_data.methods.victim_specs import ClassifierSpec, RecogniserSpec
 from uniattack_data.store.settings import ModelFile
 from uniattack_data.weights.timm_models import timm_config, timm_model
-
-Module = TypeVar("Module", bound=nn.Module)
 
 COSINE_SCALE = 10.0  # at ArcFace's own 64, cross-entropy saturates
 # How far past the boundary a checked frame must lie, so that another detector's crop agrees. In logits.
@@ -225,7 +223,7 @@ def _agrees(ours: Tensor, theirs: Tensor) -> bool:
     return ours.shape == theirs.shape and bool((ours - theirs).norm() <= MOST_ERROR * theirs.norm())
 
 
-def freeze(network: Module, device: str) -> Module:
+def freeze[Module: nn.Module](network: Module, device: str) -> Module:
     return network.eval().requires_grad_(False).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 

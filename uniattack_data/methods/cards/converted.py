@@ -37,7 +37,7 @@ class ConvertedGraph:
         with inference(self.device, self.precision), without_onnx2torch_warnings():
             return finite(self.network(*map(self._tensor, feed.values()))).cpu().numpy()
 
-    def ready(self, precision: str) -> "ConvertedGraph":
+    def ready(self, precision: str) -> ConvertedGraph:
         return replace(self, network=optimise(self.network, self.device, precision), precision=precision)
 
     @cached_property
@@ -65,7 +65,7 @@ def converted_graph(path: Path, trial: Trial, device: str) -> ConvertedGraph | N
                 graph = ConvertedGraph(fixed.as_module().to(device), trial, device)
                 if graph.errors.square().mean().sqrt() <= MOST_ERROR:
                     return graph
-        except (torch.OutOfMemoryError, MemoryError, OSError):
+        except torch.OutOfMemoryError, MemoryError, OSError:
             raise  # another worker might not meet these, and would then give other pixels
         except Exception as error:  # from onnx, ONNX Runtime, onnx2torch or torch
             raise _LeftToOnnxRuntime from error

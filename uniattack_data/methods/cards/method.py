@@ -97,7 +97,8 @@ class CardMethod(Generator, frozen=True):
             return [{}] * len(faces.crops)
         landmarks = clip.owner.track.landmarks[list(faces.frames)]
         return [
-            {view.input: to_input(crop, view)} for crop in map(view.crop().align, faces.images, landmarks)
+            {view.input: to_input(crop, view)}
+            for crop in map(view.crop().align, faces.images, landmarks, strict=True)
         ]
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -47,7 +47,7 @@ class TemplateCrop(Crop):
     zoom: float  # the landmarks are first moved towards the nose by this factor
 
     @classmethod
-    def of(cls, template: Template, size: int, zoom: float = 1.0) -> "TemplateCrop":
+    def of(cls, template: Template, size: int, zoom: float = 1.0) -> TemplateCrop:
         (side, _, left), (_, _, top) = similarity(np.array(template), _towards_nose(ARCFACE, zoom))
         return cls(CropSpec(size, left, top, side, repeat_edge=True), size, template, zoom)
 

@@ -39,7 +39,7 @@ class DonorFace:
     glasses: bool
 
     @classmethod
-    def of(cls, donor: Footage, crop: Crop, candidates: int) -> "DonorFace":
+    def of(cls, donor: Footage, crop: Crop, candidates: int) -> DonorFace:
         mesh = donor.track.mesh
         assert mesh is not None
         frame = min(

@@ -29,7 +29,7 @@ class HeadCrop(Crop):
     landmarks: Array = field(compare=False)
 
     @classmethod
-    def around(cls, face: Face, margin: float) -> "HeadCrop":
+    def around(cls, face: Face, margin: float) -> HeadCrop:
         side = (1 + 2 * margin) * (face.box[2:] - face.box[:2]).max()
         centre = (face.box[:2] + face.box[2:]) / 2 - 0.5  # a box runs between pixels' edges
         to_frame = similarity(ARCFACE, face.landmarks)

@@ -113,7 +113,7 @@ class Command(Edit, frozen=True):
 
         def apply(faces: Faces) -> list[Image]:
             images = (next(f.image for f in frames if f.index == index) for index in faces.frames)
-            return list(map(crop.align, images, track.landmarks[list(faces.frames)]))
+            return list(map(crop.align, images, track.landmarks[list(faces.frames)], strict=True))
 
         weakref.finalize(apply, result.remove)
         return Editor(apply, crop=crop, notes={"seed": seed})

@@ -30,7 +30,7 @@ class Sizes:
     points: int
 
     @classmethod
-    def of(cls, generator: Mapping[str, Tensor], detector: Mapping[str, Tensor]) -> "Sizes":
+    def of(cls, generator: Mapping[str, Tensor], detector: Mapping[str, Tensor]) -> Sizes:
         stem = "dense_motion_network.hourglass.decoder.up_blocks."
         levels = sum(key.startswith(stem) and key.endswith("conv.weight") for key in generator)
         motion_width = len(generator[f"{stem}{levels - 1}.conv.bias"])
@@ -61,7 +61,7 @@ class Animator(nn.Module, ABC):
     device = "cpu"
     precision = "float32"
 
-    def ready(self, device: str, precision: str | None = None) -> "Animator":
+    def ready(self, device: str, precision: str | None = None) -> Animator:
         """After loading. Only the generator may lose precision: a keypoint's error moves the whole face."""
         self.device = device
         self.precision = precision or precision_for(device)

@@ -50,7 +50,7 @@ class DepthAttention(nn.Module):
         values = _as_rows(self.value_conv(features))
         queries = queries.expand_as(keys)
         if features.is_cpu:
-            attended = torch.stack(list(map(_attended, queries[:, 0], keys[:, 0], values[:, 0])))
+            attended = torch.stack(list(map(_attended, queries[:, 0], keys[:, 0], values[:, 0], strict=True)))
         else:
             attended = functional.scaled_dot_product_attention(queries, keys, values, scale=1.0)[:, 0]
         maps = attended.mT.reshape(features.shape)

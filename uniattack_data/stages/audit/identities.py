@@ -99,7 +99,7 @@ def _enrol(inventory: Inventory, models: FaceModels, file: ModelFile, entry: Aud
             return embedding_of(inventory.corpus.dataset, file, video.track_key)
     try:
         image = read_image(inventory.root / entry.path)
-    except (BuildError, OSError):  # the check of files names it
+    except BuildError, OSError:  # the check of files names it
         return None
     face = find_face(models.detector, image)
     return models.recogniser.embed(RECOGNISER_CROP.align(image, face.landmarks)) if face else None

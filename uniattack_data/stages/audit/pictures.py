@@ -114,7 +114,7 @@ def _read_all(
     for path in paths:
         try:
             stat = os.stat(path if os.path.isabs(path) else folder + path)  # noqa: PTH116, PTH117 (for speed)
-        except (OSError, ValueError):
+        except OSError, ValueError:
             answers[path] = "is missing"
             continue
         stamp = f"{path} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
@@ -138,7 +138,7 @@ def _read_all(
 def _attempt(read: Callable[[Path], Any], path: Path) -> Any:
     try:
         return read(path)
-    except (BuildError, OSError, ValueError, SyntaxError, StopIteration, Image.DecompressionBombError):
+    except BuildError, OSError, ValueError, SyntaxError, StopIteration, Image.DecompressionBombError:
         return "cannot be read"
 
 

@@ -109,7 +109,7 @@ def _through_h264(
     encoder.pix_fmt, encoder.options = "yuv420p", {"crf": str(crf)}
     height = width = 0
 
-    def decoded(packets: Sequence["av.Packet[Any] | None"]) -> Iterator[tuple[int, Image]]:
+    def decoded(packets: Sequence[av.Packet[Any] | None]) -> Iterator[tuple[int, Image]]:
         for picture in (picture for packet in packets for picture in decoder.decode(packet)):
             if picture.pts is not None and picture.pts in wanted:
                 yield picture.pts, picture.to_ndarray(format="rgb24", threads=1)[:height, :width]

@@ -40,7 +40,7 @@ class EvaluationFiles:
     plot: Path
 
     @classmethod
-    def of(cls, folder: Path, table: Path, sweep: bool, *inputs: Any) -> "EvaluationFiles":
+    def of(cls, folder: Path, table: Path, sweep: bool, *inputs: Any) -> EvaluationFiles:
         digest = key_of(str(table.resolve()), *inputs)[:8]
         stem = f"{slug(f'{table.parent.name}-{table.stem}'[-40:])}{'-sweep' * sweep}-{digest}"
         return cls(*(folder / f"{stem}{suffix}" for suffix in (".json", ".csv", ".png")))

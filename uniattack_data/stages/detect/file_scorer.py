@@ -16,7 +16,6 @@ from uniattack_data.core.records import Array
 from uniattack_data.detectors.metadata import read_metadata
 from uniattack_data.faces.packs import find_pack, load_models
 from uniattack_data.runners.local import run_jobs
-from uniattack_data.runners.task import Result
 from uniattack_data.stages.detect.cutting import ByFrame, FaceSearch, FileCut, crops_or_reason
 from uniattack_data.stages.detect.distortions import Distortion
 from uniattack_data.stages.detect.predict_options import ScoringOptions
@@ -80,7 +79,7 @@ class FileScorer:
             scores.append(self.score_crops(np.concatenate(distorted)))
         return ByFrame(crops.frames, np.concatenate(scores).reshape(-1, len(plain)))
 
-    def _while_loading(self, results: Iterator[Result]) -> list[Result]:
+    def _while_loading[Result](self, results: Iterator[Result]) -> list[Result]:
         """Keep the workers busy for the seconds that torch takes to import."""
         early: list[Result] = []
         with ThreadPoolExecutor(1) as pool:

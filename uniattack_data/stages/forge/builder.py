@@ -320,7 +320,7 @@ class SampleAttempt:
         self._log.seek(0)
         return (pickle.load(self._log) for _ in range(self._count))
 
-    def check(self, detector: FaceDetector, judged: bool, earlier: "SampleAttempt | None") -> None:
+    def check(self, detector: FaceDetector, judged: bool, earlier: SampleAttempt | None) -> None:
         """A frame that passed in the `earlier` attempt, and reads back the same, is not judged again."""
         for writer in filter(None, (self.video, self.mask)):
             writer.close()

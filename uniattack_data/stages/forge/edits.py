@@ -25,7 +25,7 @@ class EditRenderer(Renderer):
     writes_mask = True
 
     def __init__(
-        self, track: Track, method: Edit, clip: Clip, keys: set[int], identity: "IdentityCheck | None"
+        self, track: Track, method: Edit, clip: Clip, keys: set[int], identity: IdentityCheck | None
     ) -> None:
         super().__init__(track)
         self._editor = method.prepare(clip)
@@ -81,14 +81,14 @@ class EditRenderer(Renderer):
         matrices, _, regions = zip(
             *(self._masks.place(index, crop, images[0].shape) for index in indices), strict=True
         )
-        landmarks = np.stack(list(map(transform, self.track.landmarks[indices], matrices)))
+        landmarks = np.stack(list(map(transform, self.track.landmarks[indices], matrices, strict=True)))
         if self._editor.generate and self._device != "cpu" and self._editor.sharpness is None:
             from uniattack_data.faces import on_device
 
             faces = on_device.cut(images, matrices, crop, self._device)
             blends = on_device.blend(images, regions, self._editor.generate(faces, landmarks, indices), faces)
         else:
-            crops = list(map(crop.cut, images, matrices))
+            crops = list(map(crop.cut, images, matrices, strict=True))
             sharpness = self._editor.sharpness
             pairs = zip(images, regions, self._applied(crops, landmarks, frames), crops, strict=True)
             blends = [region.blends(image, both, sharpness) for image, region, *both in pairs]

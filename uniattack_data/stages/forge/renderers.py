@@ -88,7 +88,7 @@ class PixelProbe:
     @classmethod
     def of(
         cls, window: tuple[slice, slice], mask: Mask, source: Image, forged: Image, control: Image
-    ) -> "PixelProbe":
+    ) -> PixelProbe:
         step = max(1, max(mask.shape) // PROBE_GRID)
         grid = mask[::step, ::step]
         rows, columns = (step * axis for axis in np.nonzero(grid >= grid.max() / 2))

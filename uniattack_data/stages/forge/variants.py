@@ -33,7 +33,7 @@ class Weights:
     hashes: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, method: Method, given: list[Path]) -> "Weights":
+    def of(cls, method: Method, given: list[Path]) -> Weights:
         files = files_of(method, given)
         return cls(files, method.weights() | {role: file.sha256 for role, file in files.items()})
 

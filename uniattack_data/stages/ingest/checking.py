@@ -60,7 +60,7 @@ def checked_and_placed(
     return videos, described(videos, splits, known, intake, settings.seed)
 
 
-def _check_faces(rows: "_Rows", intake: Intake, settings: Settings, evidence: Evidence) -> Gallery:
+def _check_faces(rows: _Rows, intake: Intake, settings: Settings, evidence: Evidence) -> Gallery:
     rows.update(with_steady_faces(rows.usable(), evidence))
     gallery = Gallery(evidence, rows.usable())
     before = {(v.video_id, v.subject) for v in intake.known if v.status == "ok" and v.family == "live"}

@@ -58,7 +58,7 @@ class Draw(Section, frozen=True):
             raise ValueError("part must start before it ends")
         return self
 
-    def given(self, value: str) -> "Draw":
+    def given(self, value: str) -> Draw:
         def filled(words: list[str]) -> list[str]:
             return [value if word == EACH else word for word in words]
 
@@ -81,7 +81,7 @@ class Protocol(Section, frozen=True):
     def draws(self) -> dict[Split, list[Draw]]:
         return {"train": self.train, "dev": self.dev, "test": self.test}
 
-    def given(self, name: str, value: str) -> tuple[str, "Protocol"]:
+    def given(self, name: str, value: str) -> tuple[str, Protocol]:
         """The name and the protocol for one value of `for_each`."""
         changes: dict[str, Any] = {"description": self.description.replace(EACH, value), "for_each": ""}
         changes |= {str(split): [draw.given(value) for draw in draws] for split, draws in self.draws.items()}
