@@ -27,12 +27,13 @@ from benchmarks.stand_ins.swap_files import CASES, method_and_paths, write_case
 from uniattack_data.core.devices import asked_dtype, asking_for
 from uniattack_data.core.process import own_process, reuse_freed_memory
 from uniattack_data.inference.optimise import to_tensor
+from uniattack_data.inference.precision import precision_for
 from uniattack_data.methods.cards.graphs import Graph
 from uniattack_data.methods.deepfake.vae import Vae
 from uniattack_data.networks.reenactment.animator import SIDE
 from uniattack_data.weights.onnx_models import cpu_session
 
-HINTS = {"fp32": "f32", "bf16": "bf16"}
+HINTS = {"fp32": "f32"} | ({"bf16": "bf16"} if precision_for("cpu") == "bfloat16" else {})
 ENGINES = "ONNX Runtime", "OpenVINO"
 CARDS = "inswapper", "simswap", *restorers.RESTORERS
 TURNS = 5

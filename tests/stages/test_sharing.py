@@ -242,7 +242,7 @@ def test_face_crops_feed_a_data_loader(named):
     from torch.utils.data import DataLoader
 
     crops = uad.FaceCrops(named.manifests / "p1" / "test.csv")
-    images, labels = next(iter(DataLoader(crops, batch_size=len(crops))))
+    images, labels = next(iter(DataLoader(crops, batch_size=len(crops), num_workers=1)))
     assert labels.tolist() == [int(row["label"]) for row in named.rows("p1", "test")] == crops.targets
     pixels = np.asarray(Image.open(crops.rows[4].path))
     assert np.allclose(images[4].permute(1, 2, 0).numpy() * 255, pixels, atol=1e-3)
