@@ -1,6 +1,7 @@
 """What is handed to other people's models: DeepfakeBench's layout, aligned clips, and ONNX files."""
 
 import json
+import pickle
 
 import numpy as np
 import onnxruntime
@@ -45,6 +46,7 @@ def test_the_widened_template_puts_the_landmarks_where_deepfakebench_does():
 @pytest.mark.parametrize("method", ["live", "landmark-swap", "sim-print"])
 def test_clips_are_consecutive_frames_aligned_by_the_face(drawn, method):
     clips = uad.FaceClips(drawn.manifests / "p1/test.csv", length=3, size=64, step=2)
+    clips = pickle.loads(pickle.dumps(clips))  # as a loader's worker gets it
     own = [n for n, clip in enumerate(clips.clips) if clip.row.method == method]
     row, frames = clips.clips[own[1]]
     assert (clips.clips[own[0]].frames, frames) == (range(3), range(2, 5))

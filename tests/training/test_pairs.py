@@ -1,5 +1,6 @@
 """The camera model, and the batches of the paired recipe."""
 
+import pickle
 import random
 from collections import Counter
 from dataclasses import replace
@@ -178,6 +179,7 @@ def test_face_crops_give_a_pair_one_new_camera_each_time(tmp_path):
     live, attack = store.read("p2.2", "train")[:2]
     write_png(attack.path, read_image(live.path))
     crops = uad.FaceCrops(store.table_path("p2.2", "train"), camera=True, pairs=True)
+    crops = pickle.loads(pickle.dumps(crops))  # as a loader's worker gets it
     (first, label), (twin, attack_label) = crops[0]
     assert (len(crops), label, attack_label) == (4, 0, 1)
     assert torch.equal(first, twin)
