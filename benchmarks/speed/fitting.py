@@ -1,9 +1,9 @@
 """Fitting the default detector, against a plain loop over the same model and the same batches.
 
-python -m benchmarks.speed.fitting MANIFESTS [--float32]
+python -m benchmarks.speed.fitting MANIFESTS
 
 The plain loop calls the model on every crop, keeps its features, and fits the same heads and trace network.
-The clock is CPU time, from the built model to the fitted one.
+Both take the processor's own precision. The clock is CPU time, from the built model to the fitted one.
 """
 
 import argparse
@@ -23,6 +23,7 @@ from uniattack_data.detectors.base import Network, Origin
 from uniattack_data.detectors.models import _backbones
 from uniattack_data.detectors.models._traces import TraceNetwork, face_of
 from uniattack_data.detectors.models.foundation import FACE, VIEWS, Foundation, discriminant
+from uniattack_data.inference.precision import precision_for
 from uniattack_data.store.manifests import Manifests
 from uniattack_data.training.crops import Crops
 from uniattack_data.training.distributed import DistributedContext
@@ -66,12 +67,11 @@ def main() -> None:
     own_process()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("manifests", type=Path)
-    parser.add_argument("--float32", action="store_true", help="for the plain loop, in place of autocast")
     arguments = parser.parse_args()
     store = Manifests(arguments.manifests)
     crop, rows = store.index()["crop"], store.read("p1", "train")
     detector = configure("foundation")
-    loops = {"Ours": ours, "Plain": lambda *parts: plain(*parts, half=not arguments.float32)}
+    loops = {"Ours": ours, "Plain": lambda *parts: plain(*parts, half=precision_for("cpu") == "bfloat16")}
     print(machine())
     seconds = {}
     for name, loop in loops.items():
