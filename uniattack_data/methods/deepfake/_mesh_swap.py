@@ -63,9 +63,7 @@ class MeshSwap:
         )
         atlas = donor.atlas
         skin = atlas.zone([BELOW_HAIR], -0.02) & ~atlas.zone([*EYES, *BROWS, LIPS], 0.015)
-        layers = np.dstack([donor.texture, skin * np.uint8(255)])
-        # Enlarged once, it stays as sharp under linear sampling as under cubic, which costs far more.
-        self._layers = cv2.resize(layers, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
+        self._layers = np.dstack([donor.texture, skin * np.uint8(255)])
         self._finder = GlassesFinder(atlas)
         self._glasses: bool | None = None
         self._gains: Array | None = None
@@ -90,7 +88,8 @@ class MeshSwap:
         columns = np.arange(start[0], stop[0], dtype=np.float32) - shifts[0] * visible
         rows = np.arange(start[1], stop[1], dtype=np.float32)[:, None] - shifts[1] * visible
         reshaped = cv2.split(pulled(owner, (columns, rows), cv2.INTER_CUBIC))
-        *texture, skin = cv2.split(pulled(self._layers, (2 * x + 0.5, 2 * y + 0.5)))
+        # Read linearly, even from an enlarged texture, swaps are soft enough to be told by that.
+        *texture, skin = cv2.split(pulled(self._layers, (x, y), cv2.INTER_CUBIC))
         own = np.array(reshaped, np.float32)
         face = self._relit(np.array(texture) * creases, own, skin * visible / 255)
         kept = self._openings(moved, visible.shape)
