@@ -5,7 +5,6 @@ for the files' cost, and cannot load their weights. `narrowing` divides every nu
 """
 
 import math
-import warnings
 from itertools import pairwise
 
 import torch
@@ -13,6 +12,7 @@ from torch import nn
 from torch.nn import functional
 
 from benchmarks.stand_ins.seeded import noise, picture, seeded_state, shapes_of
+from uniattack_data.core.process import without_warnings
 from uniattack_data.inference.optimise import to_tensor
 
 STYLE = 512
@@ -258,6 +258,6 @@ def write_restorer(name, folder, size=512, narrowing=1):
     network.load_state_dict(seeded_state(shapes_of(network)))
     face = 2 * to_tensor([picture(size)], "cpu").contiguous() - 1
     inputs = (face, torch.tensor([0.5], dtype=torch.double)) if name == "codeformer" else (face,)
-    with warnings.catch_warnings(action="ignore"):
+    with without_warnings():
         torch.onnx.export(network, inputs, path := folder / f"{name}.onnx", dynamo=False, opset_version=15)
     return path, inputs

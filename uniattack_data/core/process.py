@@ -5,9 +5,12 @@ import logging
 import os
 import platform
 import random
+import re
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import cast
 
 M_TRIM_THRESHOLD = -1  # from glibc's malloc.h
 M_MMAP_MAX = -4
@@ -75,6 +78,21 @@ def errors_only(logger_name: str) -> Iterator[None]:
         yield
     finally:
         logger.setLevel(level)
+
+
+@contextmanager
+def without_warnings(module: str = "") -> Iterator[None]:
+    """Hide the warnings of one package, or of all, for the block.
+
+    `warnings.catch_warnings` puts back a whole list, so two threads that overlap in it hide them for good.
+    """
+    filters = cast(list[object], warnings.filters)
+    rule = ("ignore", None, Warning, re.compile(module), 0)
+    filters.insert(0, rule)
+    try:
+        yield
+    finally:
+        filters.remove(rule)
 
 
 @contextmanager

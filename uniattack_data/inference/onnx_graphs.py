@@ -1,7 +1,6 @@
 """ONNX graphs as torch modules, which run on CUDA and give gradients."""
 
 import tempfile
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,6 +11,7 @@ import onnx
 import torch
 from torch import Tensor, fx
 
+from uniattack_data.core.process import without_warnings
 from uniattack_data.core.records import Array
 from uniattack_data.inference.onnx_lowering import Slice, add_converters, expanded, is_too_new, lower
 from uniattack_data.inference.precision import probes, say_plain
@@ -25,8 +25,7 @@ TAKE_SIZES = ("OnnxReshape", "OnnxResize")  # these read their other inputs on t
 @contextmanager
 def without_onnx2torch_warnings() -> Iterator[None]:
     """For converting a graph and for running it: onnx2torch's layers call torch in deprecated ways."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="onnx2torch")
+    with without_warnings("onnx2torch"):
         yield
 
 

@@ -1,7 +1,6 @@
 """Decoding picture files, still or animated, to upright, opaque sRGB."""
 
 import io
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +14,7 @@ import pillow_heif
 from PIL import ImageCms, ImageOps, ImageSequence
 
 from uniattack_data.core.errors import BuildError
+from uniattack_data.core.process import without_warnings
 from uniattack_data.core.records import Image
 from uniattack_data.media.colour import composited, mapped, mapping_for, profile_transform
 from uniattack_data.media.limits import MAX_PIXELS, refuse_oversize
@@ -83,7 +83,7 @@ def _opened(path: Path) -> Iterator[PIL.Image.Image]:
     refuse_unreadable(path)
     try:
         with path.open("rb") as stream:
-            with warnings.catch_warnings(action="ignore"):
+            with without_warnings():
                 picture = open_picture(stream)
             refuse_oversize(path, *picture.size)  # before a small file can ask for gigabytes
             yield picture

@@ -1,7 +1,6 @@
 """Reading torch checkpoints without running their code, and loading them with nothing left over."""
 
 import pickle
-import warnings
 import zipfile
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping
@@ -13,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from uniattack_data.core.errors import some_of
+from uniattack_data.core.process import without_warnings
 from uniattack_data.weights import WeightsError
 
 ZIP_START = b"PK\x03\x04"
@@ -88,7 +88,7 @@ def _load(path: Path) -> Any:
                 raise ValueError("TorchScript, which torch.load would compile")
     elif not start.startswith(PICKLE_START):
         raise ValueError("neither a zip nor a pickle")
-    with warnings.catch_warnings(action="ignore"):  # torch looks for the inert classes' source code
+    with without_warnings():  # torch looks for the inert classes' source code
         return torch.load(path, "cpu", _INERT_PICKLE, weights_only=False, mmap=zipped)
 
 

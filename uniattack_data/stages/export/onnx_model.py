@@ -1,7 +1,6 @@
 """A trained detector as one ONNX file, with its preprocessing inside and its threshold beside."""
 
 import json
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from uniattack_data.core.errors import BuildError
-from uniattack_data.core.process import errors_only, seeded
+from uniattack_data.core.process import errors_only, seeded, without_warnings
 from uniattack_data.detectors.base import Network
 from uniattack_data.detectors.checkpoint import load_checkpoint
 from uniattack_data.detectors.metadata import read_metadata
@@ -57,7 +56,7 @@ def onnx_files(checkpoint: Path) -> tuple[Files, list[str]]:
     }
     try:
         with (
-            warnings.catch_warnings(action="ignore"),
+            without_warnings(),
             errors_only("torch.onnx"),
             errors_only("onnxscript"),
             torch.no_grad(),
