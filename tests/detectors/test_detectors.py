@@ -8,9 +8,11 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from detector_helpers import random_batch, small_clip
+from detector_helpers import random_batch, small_clip, small_manifests
+from helpers import needs_cuda
 from torch.nn import functional
 
+import uniattack_data as uad
 from uniattack_data import BuildError, detectors
 from uniattack_data.detectors import configure, detector_class, detector_names
 from uniattack_data.detectors.base import Output
@@ -20,6 +22,8 @@ from uniattack_data.detectors.metadata import CheckpointMetadata
 from uniattack_data.detectors.models.auxiliary import hsv
 from uniattack_data.detectors.models.cdcn import CentralDifference
 from uniattack_data.detectors.models.vit_b16 import VitB16
+from uniattack_data.media.stills import read_still
+from uniattack_data.training.scorer import Scorer
 
 CROP = {"size": 32, "margin": 0.1, "faces": "mtcnn"}
 UAD = "uniattackdetection"
@@ -36,14 +40,18 @@ def learning_parts(network):
     return {name for name, p in network.named_parameters() if p.grad is not None and p.grad.any()}
 
 
-@pytest.mark.parametrize("name", [*detector_names(), "timm/test_convnext"])
-def test_a_detector_learns_and_comes_back_from_its_checkpoint(name, clip, tmp_path, monkeypatch):
+def small_settings(name, clip, monkeypatch):
     import timm
 
     assert timm.is_model(VitB16.backbone)
     monkeypatch.setattr(VitB16, "backbone", "test_vit")  # the same class of network, small
     small = {"clip": clip, "backbone": clip, "tune": True, "input_size": 64 if name == "ffd" else 32}
-    detector = configure(name, {k: v for k, v in small.items() if k in detector_class(name).model_fields})
+    return {key: value for key, value in small.items() if key in detector_class(name).model_fields}
+
+
+@pytest.mark.parametrize("name", [*detector_names(), "timm/test_convnext"])
+def test_a_detector_learns_and_comes_back_from_its_checkpoint(name, clip, tmp_path, monkeypatch):
+    detector = configure(name, small_settings(name, clip, monkeypatch))
     network, crops = detector.build(pretrained=False), random_batch().crops
     with torch.no_grad():
         network.start_from([random_batch(12)], 0.25)
@@ -61,6 +69,19 @@ def test_a_detector_learns_and_comes_back_from_its_checkpoint(name, clip, tmp_pa
     assert (before.logits.shape, before.features.dim()) == ((2,), 2)
     assert torch.equal(before.logits, after.logits)
     assert torch.equal(before.features, after.features)
+
+
+@needs_cuda
+@pytest.mark.parametrize("recipe", ["paired", "robust"])
+@pytest.mark.parametrize("name", detector_names())
+def test_a_detector_trained_on_a_gpu_scores_alike_on_a_cpu(name, recipe, clip, tmp_path, monkeypatch):
+    store, settings = small_manifests(tmp_path / "manifests"), small_settings(name, clip, monkeypatch)
+    options = {"model": name, "settings": settings, "pretrained": False, "recipe": recipe, "epochs": 2}
+    run = uad.train_detector("p1", store.root, tmp_path / "run", device="cuda", **options)
+    assert np.isfinite(run.metrics["history"][-1]["dev_loss"])
+    crops = np.stack([read_still(row.path)[0] for row in store.read("p1", "test")])
+    on_cpu, on_gpu = (Scorer(run.out / "detector.safetensors", device)(crops) for device in ("cpu", "cuda"))
+    np.testing.assert_allclose(on_gpu, on_cpu, atol=0.02)
 
 
 def test_other_packages_add_detectors_and_typos_get_a_hint(monkeypatch):
