@@ -21,11 +21,10 @@ import cv2
 import numpy as np
 
 import uniattack_data as uad
-from benchmarks.stand_ins.squares import PATTERN, Squares
+from benchmarks.stand_ins.squares import PATTERN, square_faces
 from benchmarks.stand_ins.uniattackdata import REGIONS, TABLE_2, uniattackdata_clips, write_lists
 from uniattack_data.core.records import FAMILIES, SPLITS
 from uniattack_data.core.tables import read_rows
-from uniattack_data.faces import packs
 from uniattack_data.sources.list_names import parse_listed
 
 FRAMES = {"live": 5, "spoof": 3}  # as many as the protocols draw; a fake has one
@@ -82,8 +81,7 @@ def main() -> None:
     parser.add_argument("--lists", type=Path)
     parser.add_argument("--keep", type=Path, help="Build here, and resume what is here.")
     arguments = parser.parse_args()
-    packs.Mtcnn = Squares
-    with tempfile.TemporaryDirectory() as scratch:
+    with square_faces(), tempfile.TemporaryDirectory() as scratch:
         folder = arguments.keep or Path(scratch)
         if not (source := folder / "UniAttackData").exists():
             write_frames(

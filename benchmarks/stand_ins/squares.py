@@ -1,11 +1,13 @@
 """Faces that are squares, and their detector: a whole build of them takes a fraction of a second."""
 
+from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
 
 import cv2
 import numpy as np
 
+from uniattack_data.faces import packs
 from uniattack_data.faces.align import ARCFACE
 from uniattack_data.faces.detect import Detection
 from uniattack_data.media.decode import Frame
@@ -23,6 +25,18 @@ class Squares:
         left, top, width, height = cv2.boundingRect(cv2.inRange(image, (64,) * 3, (255,) * 3))
         box = np.array([left, top, left + width, top + height], float)
         return [Detection(box, ARCFACE / 112 * (width, height) + box[:2], 1.0)] if width else []
+
+
+@contextmanager
+def square_faces(detector=Squares):
+    real = packs.Mtcnn
+    packs.Mtcnn = lambda device: detector()
+    packs.load_models.cache_clear()
+    try:
+        yield
+    finally:
+        packs.Mtcnn = real
+        packs.load_models.cache_clear()
 
 
 class Dim(Edit, frozen=True):

@@ -1,5 +1,7 @@
 import pytest
-from squares import square_build, square_faces
+from squares import square_build
+
+from benchmarks.stand_ins.squares import square_faces
 
 
 @pytest.fixture(scope="session")

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 import onnx
 from helpers import write_video
-from squares import square_faces
 
+from benchmarks.stand_ins.squares import square_faces
 from uniattack_data.faces.align import ARCFACE
 from uniattack_data.faces.detect import Detection
 

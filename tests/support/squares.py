@@ -6,23 +6,10 @@ from contextlib import contextmanager
 
 from helpers import Build, snapshot
 
-from benchmarks.stand_ins.squares import Dim, Mix, Squares, film_square
-from uniattack_data.faces import packs
+from benchmarks.stand_ins.squares import Dim, Mix, film_square
 
 PEOPLE = ("alice", "bob", "carol", "dave", "erin", "frank", "001", "002", "003")
 CAPABILITIES_V3 = 0x20080522
-
-
-@contextmanager
-def square_faces(detector=Squares):
-    real = packs.Mtcnn
-    packs.Mtcnn = lambda device: detector()
-    packs.load_models.cache_clear()
-    try:
-        yield
-    finally:
-        packs.Mtcnn = real
-        packs.load_models.cache_clear()
 
 
 def square_build(root):
