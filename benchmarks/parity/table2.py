@@ -62,7 +62,7 @@ def write_frames(source: Path, people: list[tuple[str, str, bool]]) -> None:
 def build(folder: Path) -> None:
     source, dataset = folder / "UniAttackData", folder / "dataset"
     stages = {
-        "ingest": lambda: uad.ingest(source, dataset, faces="mtcnn", workers=1),
+        "ingest": lambda: uad.ingest(source, dataset, faces="mtcnn", no_mesh=True, workers=1),
         "forge": lambda: uad.forge("live", dataset, workers=1),
         "protocols": lambda: uad.protocols(
             dataset, folder / "manifests", style="paper", crop_size=32, workers=1

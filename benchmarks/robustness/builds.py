@@ -4,6 +4,7 @@ import hashlib
 import json
 from pathlib import Path
 
+from benchmarks.common import command
 from uniattack_data.media.decode import read_frames
 from uniattack_data.store.dataset import Dataset
 
@@ -16,6 +17,11 @@ def commands(source: Path, pack: Path, *runner: str) -> list[list[str]]:
         ["forge", *METHODS, *runner],
         ["protocols", "--crop-size", "64"],
     ]
+
+
+def seconds_for(line: list[str], folder: Path) -> float:
+    """`forge` exits with 1 if a sample fails its check. Both builds must then hold that same failure."""
+    return command(*line, cwd=folder, check=line[0] != "forge")[0]
 
 
 def fingerprint(folder: Path) -> dict[str, str]:

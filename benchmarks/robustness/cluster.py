@@ -16,8 +16,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.common import command
-from benchmarks.robustness.builds import commands, differences, fingerprint
+from benchmarks.robustness.builds import commands, differences, fingerprint, seconds_for
 
 HEAD, SECOND = "127.0.0.2", "127.0.0.3"  # Ray would replace 127.0.0.1 by the network's address
 
@@ -57,13 +56,13 @@ def main() -> None:
     address = f"{HEAD}:{port}"
     with tempfile.TemporaryDirectory() as name, ThreadPoolExecutor() as background:
         local, remote = (Path(tempfile.mkdtemp(dir=name)) for _ in range(2))
-        alone = sum(command(*line, cwd=local)[0] for line in commands(arguments.source, arguments.pack))
+        alone = sum(seconds_for(line, local) for line in commands(arguments.source, arguments.pack))
         expected = fingerprint(local)
         nodes = [start_node(HEAD, "--head", f"--port={port}", "--include-dashboard=false")]
         try:
             nodes.append(start_node(SECOND, f"--address={address}"))
             lines = commands(arguments.source, arguments.pack, "--ray", address)
-            build = background.submit(lambda: sum(command(*line, cwd=remote)[0] for line in lines))
+            build = background.submit(lambda: sum(seconds_for(line, remote) for line in lines))
             owed = len(list(local.glob("dataset/samples/*/*.json")))
             while (made := len(list(remote.glob("dataset/samples/*/*.json")))) < owed / 2 or not is_forging(
                 nodes[1]

@@ -17,8 +17,7 @@ from pathlib import Path
 import psutil
 
 import uniattack_data as uad
-from benchmarks.common import command
-from benchmarks.robustness.builds import commands, differences, fingerprint
+from benchmarks.robustness.builds import commands, differences, fingerprint, seconds_for
 from uniattack_data.core.tables import read_records
 from uniattack_data.media.decode import read_frames
 from uniattack_data.store.dataset import Dataset
@@ -70,7 +69,7 @@ def main() -> None:
         uad.draw_people(root / "source", 6, frames=6, size=(160, 160))
         lines = commands(root / "source", arguments.pack)
         (root / "calm").mkdir()
-        lengths = [command(*line, cwd=root / "calm")[0] for line in lines]
+        lengths = [seconds_for(line, root / "calm") for line in lines]
         expected = fingerprint(root / "calm")
         while tally.total() < arguments.kills:
             folder = Path(tempfile.mkdtemp(dir=root))
@@ -79,7 +78,7 @@ def main() -> None:
                 if step == struck and strike(line, folder, rng.uniform(0, lengths[step]), blow):
                     tally[line[0], blow] += 1
                     assert_listed_files_are_whole(folder)
-                command(*line, cwd=folder)
+                seconds_for(line, folder)
             if changed := differences(expected, fingerprint(folder)):
                 sys.exit(f"After {blow} in {lines[struck][0]}, these differ: {changed[:5]}")
     print(f"{tally.total()} kills, and each rerun gave the same {len(expected)} files: {dict(tally)}")
