@@ -1,4 +1,4 @@
-"""Forging stills on a GPU: each attack beside the CPU, and SimSwap with and without shared batches.
+"""Forging stills on a GPU: SimSwap, and each attack beside the CPU.
 
 python -m benchmarks.speed.device_stills PORTRAITS --pack PACK [--attack NAME]
 """
@@ -15,16 +15,9 @@ import torch
 import uniattack_data as uad
 from benchmarks.common import machine
 from benchmarks.stand_ins.swap_files import write_case
-from uniattack_data.methods.base import Method
-from uniattack_data.methods.deepfake.simswap import SimSwap
 
 
-class OneAtATime(SimSwap, frozen=True):
-    name = "one-at-a-time"
-    batches_stills = False
-
-
-def forged(method: Method | str, clean: Path, **options: Any) -> str:
+def forged(method: str, clean: Path, **options: Any) -> str:
     """On a copy of the dataset. The time includes starting the workers and loading their networks."""
     with tempfile.TemporaryDirectory(dir=clean.parent) as folder:
         shutil.copytree(clean, folder, dirs_exist_ok=True)
@@ -48,8 +41,8 @@ def main() -> None:
         uad.ingest(arguments.portraits, clean, faces=arguments.pack)
         uad.forge("live", clean)
         options = {"weights": [write_case("simswap", Path(folder), full=True)], "unchecked": True}
-        for method in 2 * [SimSwap(), OneAtATime()]:  # the second time, the networks are loaded
-            print(method.name, forged(method, clean, device="cuda", workers=1, **options), flush=True)
+        for _ in range(2):  # the second time, the networks are loaded
+            print("simswap", forged("simswap", clean, device="cuda", workers=1, **options), flush=True)
         for name in arguments.attack:
             for place in ({"device": "cuda", "workers": arguments.workers}, {"device": "cpu"}):
                 print(name, place, forged(name, clean, threshold=arguments.threshold, **place), flush=True)

@@ -57,13 +57,6 @@ def test_a_result_is_the_same_among_any_neighbours(kind, steps, width):
         )
 
 
-@pytest.mark.parametrize("rows", [slice(None), slice(1)], ids=["its own", "only the first"])
-def test_each_picture_gets_its_own_condition_whichever_the_network_reads(rows):
-    network = SharedNetwork(lambda pictures, shifts: pictures + shifts[rows, :, None, None] / 1024)
-    shifted = in_lockstep(lambda shift: network(PICTURES[:1], torch.full((1, 3), shift)), [1.0, 2.0, 3.0], 3)
-    assert torch.equal(torch.cat(shifted), torch.cat([PICTURES[:1] + shift / 1024 for shift in (1, 2, 3)]))
-
-
 def test_batches_stay_full_as_samples_end_and_one_alone_is_not_padded():
     sizes, network = [], small()
     steps = StepNetwork("small", network, lambda x: sizes.append(len(x)) or network(x), "cpu", "float32")

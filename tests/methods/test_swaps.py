@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from helpers import PACK, TALKERS, Build, contents, needs_cuda, needs_footage, pixels
+from helpers import PACK, TALKERS, Build, needs_cuda, needs_footage, pixels
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -18,14 +18,9 @@ from benchmarks.stand_ins import swap_files
 from benchmarks.stand_ins.seeded import RECORDED, few_of, picture, shapes_of
 from benchmarks.stand_ins.swap_files import CASES, method_and_paths, scene, stages_of, write_case
 from uniattack_data.core.errors import BuildError
-from uniattack_data.core.lockstep import in_lockstep
 from uniattack_data.faces.align import CropSpec, transform
-from uniattack_data.inference.batching import SharedNetwork
-from uniattack_data.inference.optimise import finite
-from uniattack_data.inference.precision import probes
 from uniattack_data.media.decode import read_frames
 from uniattack_data.media.images import png_bytes, write_png
-from uniattack_data.methods.deepfake._swap import Swapper
 from uniattack_data.methods.deepfake.simswap import TEMPLATES, PoseCrop
 from uniattack_data.networks.simswap import SimSwapArcFace, SimSwapGenerator, read_arcface
 
@@ -189,66 +184,6 @@ def test_a_swap_runs_through_forge_and_changes_only_the_face(name, device, narro
         face = pixels(sample.mask) > 0
         assert change[~face].max() == 0 < 5 < change[face].mean()
         assert sample.donor_subject not in ("", sample.subject)
-
-
-@pytest.fixture(scope="module")
-def stills(_ingested, tmp_path_factory):
-    build = Build(tmp_path_factory.mktemp("stills"))
-    for person in sorted(_ingested.source.glob("*/"))[:3]:
-        write_png(build.source / person.name / "still.png", pixels(min(person.iterdir()))[0])
-    (build.source / "subjects.csv").write_text(
-        "subject,split\n" + "".join(f"{person.name},dev\n" for person in build.source.glob("*/"))
-    )
-    build.ingest(faces="mtcnn")
-    return build
-
-
-@pytest.mark.parametrize(
-    ("name", "device"),
-    [("simswap", "cpu:0"), *(pytest.param(name, "cuda", marks=needs_cuda) for name in SWAPS)],
-)
-def test_on_a_device_stills_share_a_batch_and_none_can_tell(
-    name, device, narrow, stills, tmp_path, monkeypatch
-):
-    def forged(place):
-        build = stills.copy(tmp_path / place)
-        assert not build.forge(name, weights=narrow, unchecked=True, device=device).failed
-        return contents(build, name)
-
-    batches, outputs = [], SharedNetwork._outputs
-    monkeypatch.setattr("uniattack_data.runners.resolve_device", str)  # torch takes cpu:0 for a device
-    if device == "cpu:0":
-        monkeypatch.setattr("uniattack_data.inference.precision.precision_for", lambda _: "float32")
-    monkeypatch.setattr(
-        SharedNetwork, "_outputs", lambda *both: batches.append(len(both[1])) or outputs(*both)
-    )
-    together = forged("together")
-    monkeypatch.setattr("uniattack_data.stages.forge.groups.MOST_VIDEOS", 1)
-    assert forged("singly") == together
-    assert batches == [3, 1, 1, 1]
-
-
-@pytest.mark.parametrize("name", SWAPS)
-def test_each_face_of_a_batch_can_take_its_own_identity(name, narrow):
-    swapper = loaded(name, narrow, full_precision=True)
-    identities = [swapper.identity([picture(swapper.donor_crop.size, seed)]) for seed in range(2)]
-    face = probes(1, swapper.crop.size, "cpu")
-    singly = torch.cat([swapper.generate(face, identity) for identity in identities])
-    assert (singly[0] - singly[1]).abs().max() > 1e-3
-    both = swapper.generate(torch.cat([face, face]), torch.cat(identities))
-    torch.testing.assert_close(both, singly, atol=1e-4, rtol=0)
-
-
-def test_a_face_that_overflows_fails_no_other_in_its_batch():
-    swapper = Swapper(lambda faces, identity: finite(faces / identity[..., None, None]), None, None, None)
-
-    def swapped(divisor):
-        try:
-            return swapper.generate_together(torch.ones(1, 3, 8, 8), torch.tensor([[divisor]])).mean().item()
-        except BuildError:
-            return "overflowed"
-
-    assert in_lockstep(swapped, [2.0, 0.0, 4.0], 3) == [0.5, "overflowed", 0.25]
 
 
 @needs_footage

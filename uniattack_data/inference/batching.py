@@ -21,24 +21,21 @@ FULL = SIZES[-1]
 LINEAR_LAYERS = ("Linear", "OnnxMatMul")
 MOST_ERROR = 0.1  # of a batch against one picture, past which the graph must be mixing its pictures
 
-Network = Callable[..., Tensor]
+Network = Callable[[Tensor], Tensor]
 
 
 class SharedNetwork:
-    """Is called as `network` is, on square pictures of one size, and gives gradients for the pictures.
-
-    Where no gradient is needed, the pictures may be followed by conditions: a vector for each picture.
-    """
+    """Is called as `network` is, on square pictures of one size, and gives gradients for the pictures."""
 
     def __init__(self, network: Network) -> None:
         self._network = network
         self._trial = cache(self._run_probes)
         self._is_exact = cache(self._equals_full_batch)
 
-    def __call__(self, pictures: Tensor, *conditions: Tensor) -> Tensor:
+    def __call__(self, pictures: Tensor) -> Tensor:
         if torch.is_grad_enabled() and pictures.requires_grad:
             return _Shared.apply(pictures, self)
-        return together(self._outputs, (pictures, *conditions))
+        return together(self._outputs, pictures)
 
     def passes(self, requests: list[Tensor]) -> list[tuple[Tensor, _Pass, slice]]:
         shared = _Pass(self._padded, torch.cat(requests))
@@ -50,23 +47,22 @@ class SharedNetwork:
         return replies
 
     @torch.no_grad()
-    def _outputs(self, requests: list[tuple[Tensor, ...]]) -> list[Tensor]:
-        outputs = self._padded(*map(torch.cat, zip(*requests, strict=True)))
-        return list(map(_own, outputs.split([len(pictures) for pictures, *_ in requests])))
+    def _outputs(self, requests: list[Tensor]) -> list[Tensor]:
+        return list(map(_own, self._padded(torch.cat(requests)).split(list(map(len, requests)))))
 
-    def _padded(self, pictures: Tensor, *conditions: Tensor) -> Tensor:
-        widths = tuple(condition.shape[1] for condition in conditions)
-        kind = pictures.shape[-1], widths, pictures.device, pictures.requires_grad
-        sizes = SIZES if self._is_exact(FULL, *kind) else (1,)
+    def _padded(self, pictures: Tensor) -> Tensor:
+        kind = pictures.shape[-1], pictures.device, pictures.requires_grad
+        if not self._is_exact(FULL, *kind):
+            return torch.cat([self._run(picture) for picture in pictures.split(1)])
         outputs = []
-        for parts in zip(*(values.split(sizes[-1]) for values in (pictures, *conditions)), strict=True):
-            count = len(parts[0])
-            size = next((s for s in sizes[:-1] if s >= count and self._is_exact(s, *kind)), sizes[-1])
-            outputs.append(self._run(*(_repeated(part, size) for part in parts))[:count])
+        for part in pictures.split(FULL):
+            size = next(size for size in SIZES if size >= len(part) and self._is_exact(size, *kind))
+            padding = part.new_zeros(size - len(part), *part.shape[1:])
+            outputs.append(self._run(torch.cat([part, padding]))[: len(part)])
         return torch.cat(outputs)
 
-    def _run(self, pictures: Tensor, *conditions: Tensor) -> Tensor:
-        return self._network(pictures.clone(memory_format=torch.channels_last), *conditions)
+    def _run(self, pictures: Tensor) -> Tensor:
+        return self._network(pictures.clone(memory_format=torch.channels_last))
 
     def _equals_full_batch(self, size: int, *kind: Any) -> bool:
         """The probes take other places than in the full batch, which must not matter either."""
@@ -84,13 +80,9 @@ class SharedNetwork:
             and all(map(torch.equal, expected, moved, strict=True))
         )
 
-    def _run_probes(
-        self, size: int, shift: int, side: int, widths: tuple[int, ...], device: torch.device, grad: bool
-    ) -> list[Tensor]:
+    def _run_probes(self, size: int, shift: int, side: int, device: torch.device, grad: bool) -> list[Tensor]:
         pictures = probes(FULL, side, device).roll(shift, 0)[:size].clone().requires_grad_(grad)
-        vectors = (torch.randn(FULL, width, generator=torch.Generator().manual_seed(0)) for width in widths)
-        conditions = (functional.normalize(rows).roll(shift, 0)[:size].to(device) for rows in vectors)
-        outputs = self._run(pictures, *conditions)
+        outputs = self._run(pictures)
         gradients = torch.autograd.grad(outputs, pictures, outputs.detach()) if grad else ()
         return [outputs.detach(), *gradients]
 
@@ -140,11 +132,6 @@ class _Shared(torch.autograd.Function):
     def backward(context: Any, slope: Tensor) -> tuple[Tensor, None]:
         # Urgent, or those who do not need it would go on without this sample.
         return together(context.shared.gradients, (context.rows, slope), urgent=True), None
-
-
-def _repeated(rows: Tensor, size: int) -> Tensor:
-    """Padded with its first row. Zeros could overflow a network that normalises them."""
-    return torch.cat([rows, rows[:1].detach().expand(size - len(rows), *rows.shape[1:])])
 
 
 def _own(rows: Tensor) -> Tensor:

@@ -102,7 +102,6 @@ class Clip:
     owner: Footage | None = None  # the video that is being forged
     networks: Any = None  # what a generator's `load` returned
     earlier: Sequence[Sequence[FrameResult]] = ()  # the key frames' verdicts in each try that failed
-    shares_batches: bool = False  # whether other samples run in lockstep with it; see inference.batching
 
 
 class Method(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -181,7 +180,6 @@ class Generator(Edit, frozen=True):
     """An edit by published networks, which arrive as `Clip.networks`."""
 
     files: ClassVar[tuple[WeightFile, ...]]
-    batches_stills: ClassVar[bool] = False  # then, on a GPU, a still's `Clip.shares_batches` is set
 
     @property
     def needs_donor(self) -> bool:

@@ -141,14 +141,14 @@ def _fits(declared: list[int | None], shape: list[int]) -> bool:
 
 
 class FaceDancerGenerator(nn.Module):
-    """Faces in 0..1 and an identity vector, or one for each, to faces that are nominally in 0..1."""
+    """Faces in 0..1 and one identity vector, to faces that are nominally in 0..1."""
 
     def __init__(self, path: Path) -> None:
         super().__init__()
         self.graph = read_model(path, [FACE, IDENTITY], FACE, "a FaceDancer generator")
 
     def forward(self, faces: Tensor, identity: Tensor) -> Tensor:
-        return (per_image(self.graph, 2 * faces - 1, identity.expand(len(faces), -1)).float() + 1) / 2
+        return (per_image(lambda some: self.graph(2 * some - 1, identity), faces).float() + 1) / 2
 
 
 def read_keras_arcface(path: Path) -> KerasGraph:

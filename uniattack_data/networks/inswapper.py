@@ -23,7 +23,7 @@ EACH_FACE_ALONE = frozenset({
 
 
 class InSwapper(nn.Module):
-    """Faces in 0..1 and a unit vector from `latent`, or one for each, to faces in 0..1."""
+    """Faces in 0..1 and one unit vector from the recogniser, to faces in 0..1."""
 
     def __init__(self, path: Path) -> None:
         super().__init__()
@@ -46,8 +46,7 @@ class InSwapper(nn.Module):
         # In float32 a batch shares the work of transforming filters. In bfloat16 it only spills the cache.
         if self.takes_batches and not torch.is_autocast_enabled("cpu"):
             return self.graph(faces, latent)
-        pairs = zip(faces.split(1), latent.expand(len(faces), -1).split(1), strict=True)
-        return torch.cat([self.graph(face.contiguous(), own) for face, own in pairs])
+        return torch.cat([self.graph(face.contiguous(), latent) for face in faces.split(1)])
 
 
 def _projection(path: Path) -> Tensor:

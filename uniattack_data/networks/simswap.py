@@ -55,7 +55,7 @@ class _IdentityBlock(nn.Module):
 
 
 class SimSwapGenerator(nn.Module):
-    """Faces in 0..1 and a unit identity vector, or one for each, to faces in 0..1."""
+    """Faces in 0..1 and one unit identity vector, to faces in 0..1."""
 
     def __init__(self, size: int = 224, width: int = 64) -> None:
         super().__init__()

@@ -3,14 +3,11 @@
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
-from uniattack_data.core.errors import BuildError
-from uniattack_data.core.lockstep import alone
 from uniattack_data.core.records import Image
 from uniattack_data.faces.align import Crop
 from uniattack_data.methods.base import Clip, Editor, Generator
@@ -20,7 +17,7 @@ from uniattack_data.methods.base import Clip, Editor, Generator
 class Swapper:
     """A swap's networks. Pictures pass through them as RGB tensors in 0..1."""
 
-    generator: Any  # a torch module, from faces and one identity, or one for each, to faces
+    generator: Any  # a torch module, from faces and an identity to faces
     crop: Crop
     recogniser: Callable[[Any], Any]
     donor_crop: Crop
@@ -43,20 +40,6 @@ class Swapper:
         with inference(self.device, self.precision):
             return self.generator(faces, identity)
 
-    def generate_together(self, faces: Any, identity: Any) -> Any:
-        """As `generate`, in one batch with the faces of the other samples in lockstep."""
-        try:
-            return self._shared(faces, identity)
-        except BuildError:  # it may be another sample's face that overflowed
-            with alone():
-                return self._shared(faces, identity)
-
-    @cached_property
-    def _shared(self) -> Callable[[Any, Any], Any]:
-        from uniattack_data.inference.batching import SharedNetwork
-
-        return SharedNetwork(self.generate)
-
     def swap(self, crops: Sequence[Image], identity: Any) -> list[Image]:
         from uniattack_data.inference.optimise import to_images, to_tensor
 
@@ -66,7 +49,6 @@ class Swapper:
 class Swap(Generator, frozen=True):
     version = 3
     swaps_identity = True
-    batches_stills = True
 
     donor_frames: int = Field(
         4, ge=1, le=32, description="How many donor frames the identity is averaged over."
@@ -106,11 +88,10 @@ class Swap(Generator, frozen=True):
         swapper: Swapper = clip.networks
         donor = clip.donor.faces(swapper.donor_crop, self.donor_frames)
         identity = swapper.identity(donor.crops)
-        generate = swapper.generate_together if clip.shares_batches else swapper.generate
         return Editor(
             lambda faces: swapper.swap(faces.crops, identity),
             crop=swapper.crop,
             precision=swapper.precision,
             notes={"crop_size": swapper.crop.size, "donor_frames": list(donor.frames)},
-            generate=lambda faces, _landmarks, _frames: generate(faces, identity),
+            generate=lambda faces, _landmarks, _frames: swapper.generate(faces, identity),
         )

@@ -179,7 +179,6 @@ class SampleBuilder:
             owner=VideoFootage(job.video, track, job.batch_size),
             networks=networks_of(method, self.task.weights.files, job.device),
             earlier=[[result for result in attempt.results if result.key] for attempt in self._attempts],
-            shares_batches=job.shares_batches(self.task),
         )
         if isinstance(method, Edit):
             return EditRenderer(track, method, clip, self._keys, self._identity_check(method, clip))

@@ -1,9 +1,8 @@
-"""Giving a worker several videos at once, so that they fill the batches of a victim or a generator."""
+"""Giving a worker several videos at once, so that their adversarial attacks fill the victim's batches."""
 
 import math
-from collections import defaultdict
 from collections.abc import Generator
-from contextlib import closing, nullcontext
+from contextlib import closing
 from dataclasses import replace
 
 from uniattack_data.core.devices import numbered
@@ -14,7 +13,7 @@ from uniattack_data.methods.base import Perturbation
 from uniattack_data.runners import Runner
 from uniattack_data.stages.forge.estimate import job_seconds
 from uniattack_data.stages.forge.job import all_failed, forge_video
-from uniattack_data.stages.forge.plan import Job
+from uniattack_data.stages.forge.plan import Job, Task
 
 MOST_VIDEOS = 16  # in a group: enough to refill a batch, and few enough for the progress bar to move
 MOST_OPEN_PIXELS = 2e7  # in one frame of each video that is under way, which bounds a worker's memory
@@ -42,17 +41,16 @@ def forge_all(
 
 def forge_group(jobs: list[Job]) -> list[Sample]:
     samples: list[Sample] = []
-    sharing: dict[bool, list[Job]] = defaultdict(list)  # by whether they attack
+    attacks: list[Job] = []
     for job in jobs:
-        others = [task for task in job.tasks if not job.shares_batches(task)]
+        others = [task for task in job.tasks if not _is_attack(task)]
         samples += forge_video(replace(job, tasks=others)) if others else []
         live = job.live or next(s for s in samples if s.sample_id == job.tasks[0].sample.sample_id)
-        for task in filter(job.shares_batches, job.tasks):
-            sharing[isinstance(task.method, Perturbation)].append(replace(job, tasks=[task], live=live))
-    return samples + [sample for attacks, own in sharing.items() for sample in _side_by_side(own, attacks)]
+        attacks += [replace(job, tasks=[task], live=live) for task in job.tasks if _is_attack(task)]
+    return samples + (_attacked(attacks) if attacks else [])
 
 
-def _side_by_side(jobs: list[Job], attacks: bool) -> list[Sample]:
+def _attacked(jobs: list[Job]) -> list[Sample]:
     import torch
 
     from uniattack_data.inference.batching import FULL
@@ -65,18 +63,21 @@ def _side_by_side(jobs: list[Job], attacks: bool) -> list[Sample]:
     hold_torch()
     device = numbered(jobs[0].device)
     width = min(FULL, int(MOST_OPEN_PIXELS / max(job.video.width * job.video.height for job in jobs)))
-    # Around them all, or the first attack to end would switch it off for the others.
-    with deterministic(device) if attacks else nullcontext():
+    with deterministic(device):  # or the first sample to end would switch it off for the others
         made = in_lockstep(on_its_thread, sorted(jobs, key=job_seconds, reverse=True), width)
     return [sample for samples in made for sample in samples]
 
 
 def _grouped(jobs: list[Job], workers: int) -> list[list[Job]]:
-    sharing = sorted((job for job in jobs if any(map(job.shares_batches, job.tasks))), key=job_seconds)
-    count = min(len(sharing), workers * math.ceil(len(sharing) / (workers * MOST_VIDEOS)))
-    singles = [[job] for job in jobs if not any(map(job.shares_batches, job.tasks))]
-    return [sharing[start::count] for start in range(count)] + singles
+    attacked = sorted((job for job in jobs if any(map(_is_attack, job.tasks))), key=job_seconds)
+    count = min(len(attacked), workers * math.ceil(len(attacked) / (workers * MOST_VIDEOS)))
+    singles = [[job] for job in jobs if not any(map(_is_attack, job.tasks))]
+    return [attacked[start::count] for start in range(count)] + singles
 
 
 def _crashed(group: list[Job], reason: str) -> list[Sample] | None:
     return all_failed(group[0], reason) if len(group) == 1 else None
+
+
+def _is_attack(task: Task) -> bool:
+    return isinstance(task.method, Perturbation)

@@ -8,7 +8,7 @@ from functools import cache
 from uniattack_data.core.devices import Precision
 from uniattack_data.core.files import key_of
 from uniattack_data.core.records import Sample, Video
-from uniattack_data.methods.base import BATCH, Generator, Method, Perturbation
+from uniattack_data.methods.base import BATCH, Method
 from uniattack_data.methods.victim_specs import Target
 from uniattack_data.stages.forge.options import ForgeOptions
 from uniattack_data.stages.forge.variants import Variant, Weights
@@ -57,12 +57,6 @@ class Job:
     device: str
     precision: Precision = "auto"
     batch_size: int = BATCH
-
-    def shares_batches(self, task: Task) -> bool:
-        """A clip fills a generator's batch by itself, and a CPU's cache holds only one face."""
-        if isinstance(task.method, Generator) and task.method.batches_stills:
-            return self.video.kind == "still" and self.device != "cpu" and self.batch_size == BATCH
-        return isinstance(task.method, Perturbation)
 
 
 @dataclass
