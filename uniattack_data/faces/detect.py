@@ -107,9 +107,14 @@ class Mtcnn:
     def __call__(self, image: Image, min_face: int) -> list[Detection]:
         from facenet_pytorch.models.utils.detect_face import detect_face
 
+        from uniattack_data.inference.precision import full_float32
+
         if min(image.shape[:2]) < min_face:
             return []
-        found = detect_face(image, min_face, *self._stages, self.THRESHOLDS, self.PYRAMID_STEP, self._device)
+        with full_float32(self._device):
+            found = detect_face(
+                image, min_face, *self._stages, self.THRESHOLDS, self.PYRAMID_STEP, self._device
+            )
         boxes, landmarks = (np.asarray(batch[0], np.float32) for batch in found)
         faces = [Detection(box[:4], points, box[4]) for box, points in zip(boxes, landmarks, strict=True)]
         return sorted(faces, key=lambda face: -np.prod(face.box[2:] - face.box[:2]))

@@ -14,7 +14,7 @@ from torch import Tensor, fx
 from uniattack_data.core.process import without_warnings
 from uniattack_data.core.records import Array
 from uniattack_data.inference.onnx_lowering import Slice, add_converters, expanded, is_too_new, lower
-from uniattack_data.inference.precision import probes, say_plain
+from uniattack_data.inference.precision import full_float32, probes, say_plain
 from uniattack_data.weights.onnx_models import cpu_session
 
 WARM_UPS = 3
@@ -111,8 +111,7 @@ class CudaGraphRunner:
         self._network = at_fixed_shape(path, shape, device)
         self._input = torch.zeros(shape, device=device)
         self._graph = torch.cuda.CUDAGraph()
-        exact = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
-        with torch.cuda.device(device), torch.no_grad(), exact, without_onnx2torch_warnings():
+        with torch.cuda.device(device), torch.no_grad(), full_float32(device), without_onnx2torch_warnings():
             for _ in range(WARM_UPS):
                 self._ends = np.cumsum([output.numel() for output in self._network(self._input)])
             with torch.cuda.graph(self._graph, stream=torch.cuda.Stream()):

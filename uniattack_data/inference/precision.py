@@ -1,6 +1,7 @@
 """Choosing a network's precision. 16 bits are tried against plain float32 before any sample gets them."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 import torch
@@ -31,6 +32,13 @@ def precision_for(device: str, training: bool = False) -> str:
     if training:
         return "bfloat16" if capability >= AMPERE_BFLOAT16 else "float16"
     return "float16" if capability >= VOLTA_FLOAT16 else "float32"
+
+
+def full_float32(device: str) -> AbstractContextManager[None]:
+    """On a GPU, cuDNN's default rounds a float32 convolution's inputs to 10 bits."""
+    if device == "cpu":
+        return nullcontext()
+    return torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
 
 
 def probes(count: int, size: int, device: str | torch.device) -> Tensor:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from uniattack_data.core.devices import DTYPE_NAMES
-from uniattack_data.core.process import seeded
+from uniattack_data.core.process import seeded, without_warnings
 from uniattack_data.detectors.base import Batch, Detector, Network
 from uniattack_data.inference.precision import precision_for, say_plain
 from uniattack_data.training.clues import with_clues
@@ -161,7 +161,8 @@ class TrainStep:
 
     def _waits_for_host(self, pixels: Tensor, targets: Tensor) -> bool:
         """A network that reads values back, or uploads some, on every pass cannot be recorded."""
-        torch.cuda.set_sync_debug_mode("error")
+        with without_warnings():  # torch says, once, that this mode is a prototype
+            torch.cuda.set_sync_debug_mode("error")
         try:
             self._gradients(pixels, targets)
         except RuntimeError:  # the same pass has just run without this mode

@@ -19,6 +19,7 @@ from uniattack_data.core.records import Array, Image, Verdict
 from uniattack_data.faces.recognise import load_recogniser
 from uniattack_data.inference.onnx_graphs import as_module, without_onnx2torch_warnings
 from uniattack_data.inference.optimise import to_tensor
+from uniattack_data.inference.precision import full_float32
 from uniattack_data.methods.adversarial._layers import block_at, output_of
 from uniattack_data.methods.adversarial._steps import StepNetwork
 from uniattack_data.methods.base import Clip
@@ -233,7 +234,7 @@ def deterministic(device: str) -> Iterator[None]:
     with ExitStack() as stack:
         if device != "cpu":
             stack.enter_context(default_environment(CUBLAS_WORKSPACE_CONFIG=":4096:8"))
-            stack.enter_context(torch.backends.cudnn.flags(True, deterministic=True, allow_tf32=False))
+            stack.enter_context(full_float32(device))
             stack.callback(
                 torch.use_deterministic_algorithms,
                 torch.are_deterministic_algorithms_enabled(),

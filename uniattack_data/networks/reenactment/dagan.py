@@ -52,6 +52,10 @@ class DepthAttention(nn.Module):
         if features.is_cpu:
             attended = torch.stack(list(map(_attended, queries[:, 0], keys[:, 0], values[:, 0], strict=True)))
         else:
+            # cuDNN's kernel refuses the strides of expanded queries.
+            queries, keys, values = (
+                rows.clone(memory_format=torch.contiguous_format) for rows in (queries, keys, values)
+            )
             attended = functional.scaled_dot_product_attention(queries, keys, values, scale=1.0)[:, 0]
         maps = attended.mT.reshape(features.shape)
         return torch.addcmul(features, self.gamma, maps)
