@@ -5,6 +5,7 @@ python -m benchmarks.robustness.cluster SOURCE --pack PACK
 
 import argparse
 import os
+import secrets
 import socket
 import subprocess
 import sys
@@ -50,7 +51,7 @@ def main() -> None:
     parser.add_argument("source", type=Path)
     parser.add_argument("--pack", type=Path, required=True)
     arguments = parser.parse_args()
-    os.environ |= {"PYTHONUNBUFFERED": "1"}
+    os.environ |= {"PYTHONUNBUFFERED": "1", "RAY_AUTH_TOKEN": secrets.token_hex()}
     with socket.create_server((HEAD, 0)) as probe:
         port = probe.getsockname()[1]
     address = f"{HEAD}:{port}"

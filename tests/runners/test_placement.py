@@ -3,10 +3,13 @@
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
+from uniattack_data import BuildError
 from uniattack_data.runners import runner_for
+from uniattack_data.runners.cluster import Cluster, connected
 
 LATE_IMPORT = """
 import sys
@@ -49,3 +52,41 @@ def test_a_ray_worker_keeps_its_gpu_and_outlives_a_crash(monkeypatch, tmp_path):
     assert sorted(places) == list(range(12))
     assert {gpu for _, gpu in places.values()} == {"0", "1"}
     assert len(set(places.values())) == len(dict(places.values())) <= 3
+
+
+def test_a_lost_node_fails_no_job_and_a_job_that_always_crashes_fails_alone():
+    exceptions, tries, workers = pytest.importorskip("ray").exceptions, [], []
+
+    def new_worker():
+        number = len(workers)
+        workers.append(SimpleNamespace(run=SimpleNamespace(remote=lambda _, task, job, __: (number, job))))
+        return workers[-1]
+
+    def get(reference):
+        worker, job = reference
+        tries.append(job)
+        if worker == 0 or job == "crashes":  # the first worker's node is gone for good
+            raise exceptions.RayActorError
+        return "done"
+
+    ray = SimpleNamespace(
+        remote=lambda **options: lambda kind: SimpleNamespace(remote=new_worker),
+        wait=lambda references, timeout: (references[:1], references[1:]),
+        get=get,
+        kill=lambda worker: None,
+        exceptions=exceptions,
+    )
+    results = dict(Cluster(ray).run_jobs(None, ["a", "crashes", "b", "c"], 2, lambda job, reason: "failed"))
+    assert results == {"a": "done", "crashes": "failed", "b": "done", "c": "done"}
+    assert tries.count("crashes") == 4
+
+
+def test_a_cluster_that_wants_a_token_is_not_called_absent(monkeypatch):
+    ray = pytest.importorskip("ray")
+
+    def refuse(*arguments, **options):
+        raise ray.exceptions.AuthenticationError("no token")
+
+    monkeypatch.setattr(ray, "init", refuse)
+    with pytest.raises(BuildError, match="needs its token"), connected("head:6379"):
+        pass

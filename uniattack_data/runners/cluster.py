@@ -38,33 +38,37 @@ class Cluster:
     ) -> Generator[tuple[Job, Result]]:
         """As `local.run_jobs`."""
         ray = self._ray
-        waiting = deque(jobs)
+        waiting = deque((job, RETRIES) for job in jobs)
         actor = ray.remote(
             num_cpus=1,
             num_gpus=0 if device == "cpu" else 1 / JOBS_A_GPU,
             memory=int(bytes_each),
-            max_restarts=-1,
-            max_task_retries=RETRIES,
         )(_Worker)
         release = version("uniattack-data")
-        running: dict[Any, tuple[Job, Any]] = {}
+        running: dict[Any, tuple[Job, int, Any]] = {}
 
         def submit(worker: Any) -> None:
-            job = waiting.popleft()
-            running[worker.run.remote(release, task, job, hang_seconds())] = job, worker
+            job, retries = waiting.popleft()
+            running[worker.run.remote(release, task, job, hang_seconds())] = job, retries, worker
 
         try:
             while waiting or running:
                 while waiting and len(running) < (workers or self._places(device)):
                     submit(actor.remote())
                 for done in ray.wait(list(running), timeout=RECOUNT_SECONDS)[0]:
-                    job, worker = running[done]
+                    job, retries, worker = running[done]
                     try:
                         result = ray.get(done)
                     except ray.exceptions.RayTaskError as error:
                         raise error.cause from None
                     except ray.exceptions.RayError:
-                        result = if_crashed(job, CRASHED)
+                        # Ray's own retries run out while a lost worker is still waiting for a place.
+                        ray.kill(running.pop(done)[-1])
+                        if retries:
+                            waiting.append((job, retries - 1))
+                        else:
+                            yield job, if_crashed(job, CRASHED)
+                        continue
                     del running[done]
                     if waiting:
                         submit(worker)
@@ -72,7 +76,7 @@ class Cluster:
                         ray.kill(worker)  # another may be waiting for its place
                     yield job, result
         finally:
-            for _, worker in running.values():
+            for *_, worker in running.values():
                 ray.kill(worker)
 
     def _places(self, device: str) -> int:
@@ -95,6 +99,9 @@ def connected(address: str) -> Iterator[Cluster]:
         if not ray.is_initialized():  # the caller's own connection stays open
             try:
                 ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
+            except ray.exceptions.AuthenticationError as error:
+                problem = f"The Ray cluster at {address} needs its token: copy it to ~/.ray/auth_token."
+                raise BuildError(problem) from error
             except (ConnectionError, ValueError) as error:
                 problem = f"No Ray cluster answers at {address}: start one, or use --ray local."
                 raise BuildError(problem) from error
