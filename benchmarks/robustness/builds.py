@@ -20,8 +20,14 @@ def commands(source: Path, pack: Path, *runner: str) -> list[list[str]]:
 
 
 def seconds_for(line: list[str], folder: Path) -> float:
-    """`forge` exits with 1 if a sample fails its check. Both builds must then hold that same failure."""
-    return command(*line, cwd=folder, check=line[0] != "forge")[0]
+    """`forge` also exits with 1 if a sample fails its check. That one has a record, and a crash has none."""
+    forging = line[0] == "forge"
+    seconds, _ = command(*line, cwd=folder, check=not forging)
+    if forging:
+        samples = Dataset(folder / "dataset").samples()
+        unmade = [(sample.sample_id, sample.reason) for sample in samples if not sample.record]
+        assert samples and not unmade, f"forge did not finish: {unmade[:5]}"
+    return seconds
 
 
 def fingerprint(folder: Path) -> dict[str, str]:
